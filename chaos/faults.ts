@@ -1,5 +1,5 @@
 import { CODE, Status } from '../sandbox/world.ts';
-import type { GkeTransport } from '../shared/clients/gke-api.ts';
+import { isRead, type GkeTransport } from '../shared/clients/gke-api.ts';
 import { Gke } from '../shared/clients/gke.ts';
 import { routeTo } from '../shared/clients/kube-http.ts';
 import { Kube } from '../shared/clients/kube.ts';
@@ -63,7 +63,7 @@ export class Invocation {
     const gke: GkeTransport = {
       ...sandbox.gke,
       call: (method, request) =>
-        /^(get|list|fetch)/.test(method)
+        isRead(method)
           ? this.#call('read', method, () => sandbox.gke.call(method, request), grpcError, 'gke')
           : this.#call('write', method, () => stage.writeToGke(author, method, request), grpcError, 'gke'),
       compute: (path) => this.#call('read', 'compute', () => sandbox.gke.compute(path), httpError, 'gke'),

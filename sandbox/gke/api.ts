@@ -1,4 +1,4 @@
-import type { GkeCalls, Message } from '../../shared/clients/gke-api.ts';
+import { isRead, type GkeCalls, type Message } from '../../shared/clients/gke-api.ts';
 import type { Autoscaling } from '../../shared/clients/gke-model.ts';
 import { DAY, MINUTE, SECOND } from '../../shared/time/duration.ts';
 import { CODE, Status, type SimCluster, type SimOperation, type SimPool, type World } from '../world.ts';
@@ -6,7 +6,7 @@ import { setMaintenancePolicy } from './maintenance.ts';
 import { setAutoscaling, setSize } from './resize.ts';
 import { completeRotation, startRotation } from './rotation.ts';
 import { cancel, rollBack, upgradeMaster, upgradePool } from './upgrade.ts';
-import { clusterView, groupName, operationView } from './views.ts';
+import { clusterView, poolView, groupName, operationView } from './views.ts';
 
 type Handlers = { [M in keyof GkeCalls]: (world: World, request: GkeCalls[M][0]) => GkeCalls[M][1] };
 type Named = { name?: string | null };
@@ -74,6 +74,10 @@ function started(world: World, operation: SimOperation): Message<'Operation'> {
   return cluster ? operationView(world, cluster, operation) : {};
 }
 
+function refuseIfStale(given: string | null | undefined, { etag }: Pick<Message<'Cluster'>, 'etag'>): void {
+  if (given && given !== etag) throw new Status(CODE.aborted, 'The etag does not match.');
+}
+
 function history(world: World, { history }: SimCluster | SimPool) {
   return {
     upgradeDetails: structuredClone(world.switches.historyNewestFirst ? history.toReversed() : history),
@@ -119,10 +123,17 @@ export const gkeApi: Handlers = {
   updateNodePool(world, request) {
     if (!request.nodeVersion)
       throw new Status(CODE.invalidArgument, "At least one of ['node_version'] must be specified.");
-    return started(world, upgradePool(world, ...poolOf(world, request), request.nodeVersion, 'MANUAL'));
+    const [cluster, pool] = poolOf(world, request);
+    refuseIfStale(request.etag, poolView(world, cluster, pool));
+    return started(world, upgradePool(world, cluster, pool, request.nodeVersion, 'MANUAL'));
   },
-  updateMaster: (world, request) =>
-    started(world, upgradeMaster(world, clusterOf(world, request), request.masterVersion ?? '', 'MANUAL')),
+  updateCluster(world, request) {
+    const cluster = clusterOf(world, request);
+    const { desiredMasterVersion, etag } = request.update ?? {};
+    if (!desiredMasterVersion) throw new Status(CODE.invalidArgument, 'Must specify a field to update.');
+    refuseIfStale(etag, clusterView(world, cluster));
+    return started(world, upgradeMaster(world, cluster, desiredMasterVersion, 'MANUAL'));
+  },
   rollbackNodePoolUpgrade: (world, request) =>
     started(world, rollBack(world, ...poolOf(world, request), request.respectPdb === true)),
   cancelOperation(world, request) {
@@ -145,7 +156,7 @@ export const gkeApi: Handlers = {
 
 /** A write counts towards the project's quota whether it works or not. */
 export function callGke<M extends keyof GkeCalls>(world: World, method: M, request: GkeCalls[M][0]) {
-  if (!/^(get|list|fetch)/.test(method)) {
+  if (!isRead(method)) {
     const { project } = locate(world, (request as Named).name);
     const recent = (world.writes[project] ?? []).filter((at) => at > world.now - MINUTE);
     if (recent.length >= WRITES_A_MINUTE)

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { Message } from '../../shared/clients/gke-api.ts';
 import { digest } from '../../shared/digest.ts';
 import { remember } from '../../shared/remember.ts';
@@ -21,9 +22,14 @@ export function groupName(cluster: SimCluster, pool: SimPool, colour = 'blue'): 
   return `gke-${cluster.name}-${pool.name}-${groupDigest(`${cluster.id} ${pool.name} ${colour}`)}-grp`;
 }
 
+/** A checksum of the fields, so a change that is undone brings the old one back. */
+function withEtag<T extends object>(view: T): T {
+  return Object.assign(view, { etag: crc32(JSON.stringify(view)).toString(16) });
+}
+
 export function clusterView(world: World, cluster: SimCluster): Message<'Cluster'> {
   const authorities = world.switches.bundleHoldsBoth ? cluster.fronts : cluster.fronts.slice(0, 1);
-  return {
+  return withEtag({
     name: cluster.name,
     location: cluster.location,
     selfLink: `${link(cluster.project, cluster)}/clusters/${cluster.name}`,
@@ -44,10 +50,10 @@ export function clusterView(world: World, cluster: SimCluster): Message<'Cluster
     maintenancePolicy: copy(cluster.maintenancePolicy),
     notificationConfig: { pubsub: cluster.topic ? { enabled: true, topic: cluster.topic } : {} },
     nodePools: cluster.pools.map((pool) => poolView(world, cluster, pool)),
-  };
+  });
 }
 
-function poolView(world: World, cluster: SimCluster, pool: SimPool): Message<'NodePool'> {
+export function poolView(world: World, cluster: SimCluster, pool: SimPool): Message<'NodePool'> {
   const groups = (colour: string) =>
     pool.zones.map(
       (zone) =>
@@ -57,7 +63,7 @@ function poolView(world: World, cluster: SimCluster, pool: SimPool): Message<'No
     pool.strategy === 'AUTOSCALED_BLUE_GREEN'
       ? { autoscaledRolloutPolicy: {} }
       : { standardRolloutPolicy: {} };
-  return {
+  return withEtag({
     name: pool.name,
     status: activeOperations(world, cluster).some((op) => op.pool === pool.name) ? 'RECONCILING' : 'RUNNING',
     version: pool.version,
@@ -70,7 +76,7 @@ function poolView(world: World, cluster: SimCluster, pool: SimPool): Message<'No
         ? { strategy: 'SURGE', maxSurge: 1 }
         : { strategy: 'BLUE_GREEN', blueGreenSettings: rollout },
     updateInfo: pool.blueGreenPhase ? { blueGreenInfo: { phase: pool.blueGreenPhase as Phase } } : null,
-  };
+  });
 }
 
 export function operationView(

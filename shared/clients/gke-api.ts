@@ -18,7 +18,7 @@ export interface GkeCalls {
   setNodePoolSize: [Message<'SetNodePoolSizeRequest'>, Message<'Operation'>];
   setNodePoolAutoscaling: [Message<'SetNodePoolAutoscalingRequest'>, Message<'Operation'>];
   updateNodePool: [Message<'UpdateNodePoolRequest'>, Message<'Operation'>];
-  updateMaster: [Message<'UpdateMasterRequest'>, Message<'Operation'>];
+  updateCluster: [Message<'UpdateClusterRequest'>, Message<'Operation'>];
   cancelOperation: [Message<'CancelOperationRequest'>, object];
   rollbackNodePoolUpgrade: [Message<'RollbackNodePoolUpgradeRequest'>, Message<'Operation'>];
   setMaintenancePolicy: [Message<'SetMaintenancePolicyRequest'>, Message<'Operation'>];
@@ -33,4 +33,8 @@ export interface GkeTransport {
   compute(path: string): Promise<{ status: number; body: unknown }>;
   /** Resource Manager's `testIamPermissions`. */
   testPermissions(project: string, permissions: string[]): Promise<{ status: number; body: unknown }>;
+}
+
+export function isRead(method: string): boolean {
+  return /^(get|list|fetch)/.test(method);
 }

@@ -33,6 +33,7 @@ export interface Pool {
   canRollBack: boolean;
   /** It has the label that Terraform's provider puts on what it creates. */
   terraform: boolean;
+  etag: string;
 }
 
 export interface Cluster extends ClusterName {
@@ -54,6 +55,7 @@ export interface Cluster extends ClusterName {
   /** Absent if they are off. `only` is empty if there is no filter. */
   notifications?: { topic: string; only: string[] } | undefined;
   pools: Pool[];
+  etag: string;
 }
 
 export interface Operation {
@@ -96,6 +98,7 @@ export function toCluster(raw: protos.google.container.v1.ICluster): Cluster {
       ? { topic: pubsub.topic ?? '', only: (pubsub.filter?.eventType ?? []).map(String) }
       : undefined,
     pools: (raw.nodePools ?? []).map((pool) => toPool(pool, autopilot, raw.resourceLabels)),
+    etag: raw.etag ?? '',
   };
 }
 
@@ -118,6 +121,7 @@ function toPool(
     autoscaling,
     instanceGroupUrls: raw.instanceGroupUrls ?? [],
     lastResizedTo: raw.initialNodeCount ?? 0,
+    etag: raw.etag ?? '',
     managedBy: autopilot ? 'Autopilot' : provisioned,
     blueGreenPhase: phase === 'PHASE_UNSPECIFIED' ? undefined : phase,
     terraform: 'goog-terraform-provisioned' in { ...clusterLabels, ...raw.config?.resourceLabels },

@@ -100,12 +100,16 @@ export class Gke {
     return { all: [...new Set([...all, ...channel])], channel };
   }
 
-  setVersion(cluster: ClusterName, pool: string, nodeVersion: string): Promise<Operation> {
-    return this.#start('updateNodePool', { name: resourceName(cluster, pool), nodeVersion });
+  /** Only if the pool is still as `cluster` shows it: a request that arrived after an upgrade would undo that. */
+  setVersion(cluster: Cluster, pool: string, nodeVersion: string): Promise<Operation> {
+    const { etag } = cluster.pools.find(({ name }) => name === pool) ?? {};
+    return this.#start('updateNodePool', { name: resourceName(cluster, pool), nodeVersion, etag });
   }
 
-  setControlPlaneVersion(cluster: ClusterName, masterVersion: string): Promise<Operation> {
-    return this.#start('updateMaster', { name: resourceName(cluster), masterVersion });
+  /** On the same condition, which `updateMaster` does not take. */
+  setControlPlaneVersion(cluster: Cluster, desiredMasterVersion: string): Promise<Operation> {
+    const update = { desiredMasterVersion, etag: cluster.etag };
+    return this.#start('updateCluster', { name: resourceName(cluster), update });
   }
 
   async cancel(cluster: ClusterName, operation: string): Promise<void> {

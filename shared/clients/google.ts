@@ -2,7 +2,7 @@ import type { Settings } from '../settings.ts';
 import { SECOND } from '../time/duration.ts';
 import { messageOf } from '../words.ts';
 import { CallError } from './errors.ts';
-import type { GkeTransport } from './gke-api.ts';
+import { isRead, type GkeTransport } from './gke-api.ts';
 
 // Google's clients are imported on first use: each costs a cold start more than the framework itself.
 
@@ -98,7 +98,7 @@ export function connectGoogle(
         typeof method,
         (...args: unknown[]) => Promise<[object]>
       >;
-      const timeout = /^(get|list|fetch)/.test(method) ? timeoutMs.read : timeoutMs.write;
+      const timeout = isRead(method) ? timeoutMs.read : timeoutMs.write;
       const [response] = await calls[method](request, once(timeout));
       return response;
     },

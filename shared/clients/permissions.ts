@@ -15,7 +15,7 @@ export const PERMISSION_OF: Record<keyof GkeCalls | 'compute', string> = {
   setNodePoolSize: UPDATE,
   setNodePoolAutoscaling: UPDATE,
   updateNodePool: UPDATE,
-  updateMaster: UPDATE,
+  updateCluster: UPDATE,
   cancelOperation: UPDATE,
   rollbackNodePoolUpgrade: UPDATE,
   setMaintenancePolicy: UPDATE,

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { addPool, applyWorkload, NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { startRotation } from '../../../sandbox/gke/rotation.ts';
-import { upgradePool } from '../../../sandbox/gke/upgrade.ts';
+import { upgradeMaster, upgradePool } from '../../../sandbox/gke/upgrade.ts';
 import { insert, nodesOf, remove } from '../../../sandbox/kube/objects.ts';
 import { parseClusterName } from '../../../shared/clients/names.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
@@ -247,13 +247,38 @@ describe('node recreation', () => {
     world.expectRotatedOnce();
   });
 
+  test.each([
+    ['a pool', 'updateNodePool', {}],
+    ['an Autopilot control plane', 'updateCluster', { autopilot: true }],
+  ])('does not downgrade %s by a request that arrives after an upgrade', async (_, call, cluster) => {
+    const world = await fleet({
+      rule: { recreateNodes: true },
+      cluster: { maintenancePolicy: NIGHTLY, ...cluster },
+    });
+    const { world: sim } = world.sandbox;
+    const subject = cluster.autopilot ? world.cluster : world.pool();
+    subject.version = OLD_VERSION;
+    const crashes = interrupt(world, (_, what) => what === `before ${call}` && crashes.stopped.length === 0);
+    await world.ask(ROTATE, 2 * DAY);
+    if (cluster.autopilot) upgradeMaster(sim, world.cluster, NEW_VERSION, 'AUTOMATIC');
+    else upgradePool(sim, world.cluster, world.pool(), NEW_VERSION, 'AUTOMATIC');
+    await world.runFor(2 * HOUR);
+    await crashes.resume();
+    await world.runFor(HOUR);
+    const [, late] = world.sent(call).at(-1);
+    expect([late.nodeVersion ?? late.update.desiredMasterVersion, subject.version]).toEqual([
+      OLD_VERSION,
+      NEW_VERSION,
+    ]);
+  });
+
   test.each([true, false])('on Autopilot (hurried: %s)', async (recreateNodes) => {
     const world = await fleet({
       rule: { recreateNodes },
       cluster: { autopilot: true, maintenancePolicy: NIGHTLY },
     });
     const { status, updatedAt } = await world.ask(ROTATE, 2 * DAY);
-    expect([status, updatedAt < at('2027-01-05'), world.sent('updateMaster').length]).toEqual([
+    expect([status, updatedAt < at('2027-01-05'), world.sent('updateCluster').length]).toEqual([
       'succeeded',
       recreateNodes,
       Number(recreateNodes),
@@ -523,6 +548,20 @@ describe('in doubt', () => {
       deadline: '2027-01-11T08:02:00Z',
       reason: expect.stringContaining('shop/cart'),
     });
+  });
+
+  test('it is adopted again although the policy was put right before the run had ended', async () => {
+    const world = await fleet({ cluster: { maintenancePolicy: NIGHTLY } });
+    const id = await world.start(ROTATE);
+    await world.runFor(HOUR);
+    const { policy } = world;
+    const crashes = interrupt(world, (_, what) => what === 'after save' && world.policy !== policy);
+    world.setPolicy({ mode: 'observe' });
+    await world.runWhile(() => crashes.stopped.length === 0);
+    expect((await world.run(id)).ending.status).toBe('cancelled');
+    world.policy = policy;
+    await world.runFor(HOUR);
+    expect((await world.runs()).map(({ status }) => status)).toEqual(['cancelled', 'waiting']);
   });
 
   test('a rotation that GKE completes over broken workloads fails', async () => {
