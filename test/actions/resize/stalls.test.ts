@@ -1,4 +1,5 @@
-import { setAutoscaling } from '../../../sandbox/gke/resize.ts';
+import { beginOperation } from '../../../sandbox/gke/operations.ts';
+import { setAutoscaling, setSize } from '../../../sandbox/gke/resize.ts';
 import { HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { interrupt } from '../../support/crashes.ts';
 import { at, DEV, devCluster, simulate } from '../../support/world.ts';
@@ -7,6 +8,8 @@ import { at, DEV, devCluster, simulate } from '../../support/world.ts';
 
 const AUTO = { enabled: true, minNodeCount: 1, maxNodeCount: 5 };
 const NAP = { id: 'nap', group: 'dev', pools: ['apps'], downtime: 'Mon 08:00-08:30 UTC' };
+
+const PEAK = { id: 'peak', group: 'dev', pools: ['apps'], atLeast: { nodesPerZone: 4 } };
 
 const fleet = (apps, rule) =>
   simulate({ clusters: [devCluster({ apps })], policy: { resize: [{ ...NAP, ...rule }] } });
@@ -98,13 +101,12 @@ test('nodes from an autoscaler that a late write switched on do not stand in for
 });
 
 test('a stalled write is not written off when its twin is seen to have arrived', async () => {
-  const peak = { ...NAP, id: 'peak', downtime: undefined, during: 'Mon 08:15-08:19 UTC' };
   const world = await simulate({
     clusters: [devCluster()],
     policy: {
       resize: [
         { ...NAP, downtime: 'Mon 08:00-08:15 UTC' },
-        { ...peak, atLeast: { nodesPerZone: 4 } },
+        { ...PEAK, during: 'Mon 08:15-08:19 UTC' },
       ],
     },
   });
@@ -119,4 +121,60 @@ test('a stalled write is not written off when its twin is seen to have arrived',
   expect(world.sent('setNodePoolSize').map(([, { nodeCount }]) => nodeCount)).toEqual([0, 4, 2, 4]);
   await world.runFor(20 * MINUTE);
   expect(world.sizes()).toEqual([2, 2, 2]);
+});
+
+function peakThenNap(peakEnds, apps) {
+  const resize = [
+    { ...PEAK, during: `Mon 08:00-${peakEnds} UTC` },
+    { ...NAP, downtime: `Mon ${peakEnds}-08:40 UTC`, sleepSize: { nodesPerZone: 1 } },
+  ];
+  return simulate({ clusters: [devCluster({ apps })], policy: { resize } });
+}
+
+test("a peak's limits that arrive during the next run are not taken for a person's", async () => {
+  const world = await peakThenNap('08:01', { autoscaling: AUTO });
+  const stalled = stall(world, 'before setNodePoolAutoscaling', 2);
+  await world.runWhile(() => stalled.length < 2);
+  await stalled[0]();
+  await world.runFor(HOUR);
+  expect(world.pool().autoscaling).toEqual(AUTO);
+});
+
+test("a peak's size that arrives late in a sleep does not outlive the wake-up", async () => {
+  const world = await peakThenNap('08:01');
+  const stalled = stall(world, 'before setNodePoolSize');
+  await world.runUntil(at('2027-01-04T08:36Z'));
+  await stalled[0]();
+  await world.runUntil(at('2027-01-04T08:38Z'));
+  // The sleep that would make up for it is kept from doing so until the wake-up.
+  await world.sandbox.advanceTo(at('2027-01-04T08:39Z'));
+  beginOperation(
+    world.sandbox.world,
+    world.sandbox.cluster(DEV),
+    world.pool(),
+    'AUTO_REPAIR_NODES',
+    { kind: 'other' },
+    5 * MINUTE,
+  );
+  await world.start({ action: 'sleep', pool: 'apps', nodesPerZone: 1, for: '2m', onHarm: 'proceed' });
+  await world.runFor(HOUR);
+  expect(world.sizes()).toEqual([2, 2, 2]);
+});
+
+test.each([
+  ['GKE has made', false, 3],
+  ['GKE refused', true, 4],
+])("a person's size stands after a cancelled peak whose resize %s", async (_, busy, theirs) => {
+  const world = await simulate({
+    clusters: [devCluster()],
+    policy: { resize: [{ ...PEAK, during: 'Mon 08:00-08:30 UTC' }] },
+  });
+  const target = [world.sandbox.world, world.sandbox.cluster(DEV), world.pool()];
+  if (busy) beginOperation(...target, 'AUTO_REPAIR_NODES', { kind: 'other' }, 5 * MINUTE);
+  await world.runFor(MINUTE);
+  await world.post(`/v1/runs/${(await world.runsOf('resize'))[0].id}/cancel`);
+  await world.runFor(10 * MINUTE);
+  setSize(...target, theirs);
+  await world.runFor(HOUR);
+  expect(world.sizes()).toEqual([theirs, theirs, theirs]);
 });

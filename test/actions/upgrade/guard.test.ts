@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
+import { beginOperation } from '../../../sandbox/gke/operations.ts';
 import { upgradeMaster, upgradePool } from '../../../sandbox/gke/upgrade.ts';
 import { setTimer } from '../../../sandbox/world.ts';
 import { parseNotification } from '../../../shared/notify/gke-notification.ts';
@@ -398,4 +399,15 @@ describe('on request', () => {
       reason: expect.stringContaining('A hold keeps'),
     });
   });
+});
+
+test('discovery finds an upgrade that another operation on the nodes has followed', async () => {
+  const world = await guarded();
+  const { sandbox } = world;
+  world.deliver = async () => true;
+  const { name } = world.upgrade();
+  await sandbox.advanceTo(world.now + HOUR);
+  beginOperation(sandbox.world, world.cluster, world.pool(), 'UPGRADE_NODES', { kind: 'other' }, MINUTE);
+  await world.runFor(10 * MINUTE);
+  expect(await world.runsOf('guard')).toMatchObject([{ seed: { operation: name } }]);
 });
