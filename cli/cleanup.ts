@@ -2,7 +2,7 @@ import {
   decide,
   hasStaleWarning,
   identity,
-  matches,
+  firstOf,
   needsWarning,
   overTheCap,
 } from '../functions/actions/cleanup/decide.ts';
@@ -22,6 +22,7 @@ import { count, list, sentence } from '../shared/words.ts';
 import { follow } from './follow.ts';
 import { connect, type KubeOptions } from './kubeconfig.ts';
 import { print, printError, printJson, table, UsageError } from './output.ts';
+import { flagOf } from './program.ts';
 
 interface Options extends KubeOptions {
   namespaces?: string[];
@@ -56,7 +57,7 @@ export async function cleanup(options: Options): Promise<number> {
   const waitMs = parseDuration(options.wait);
   const at = options.at === undefined ? undefined : parseInstant(options.at);
   const kube = await connect(options);
-  const ruleFor: RuleFor = (metadata) => (matches(rule, metadata) ? rule : undefined);
+  const ruleFor = firstOf([rule]);
 
   let rows: Row[];
   let excess: Verdict[] = [];
@@ -94,8 +95,9 @@ function ruleFrom(options: Options): CleanupRule {
     propagationPolicy: options.propagationPolicy?.toLowerCase().replace(/^./, (first) => first.toUpperCase()),
   });
   if (value) return value;
-  const flag = (key: unknown) => `--${String(key).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-  throw new UsageError(faults.map(({ path, message }) => `${flag(path[0])}: ${message}`).join('\n'));
+  throw new UsageError(
+    faults.map(({ path, message }) => `${flagOf(String(path[0]))}: ${message}`).join('\n'),
+  );
 }
 
 async function apply(kube: Kube, verdicts: Verdict[], ruleFor: RuleFor, options: Options): Promise<Row[]> {

@@ -1,4 +1,5 @@
 import type { ShownPlan } from '../../functions/triggers/api/plan.ts';
+import { readSettings } from '../../shared/settings.ts';
 import { count } from '../../shared/words.ts';
 import { print, printError, printJson, printTable, UsageError } from '../output.ts';
 import { calendar } from './calendar.ts';
@@ -26,7 +27,7 @@ export async function plan(options: Options): Promise<number> {
     throw new UsageError('--against compares two files, so it does not go with --server.');
   // One moment for both, or whatever is due at once would differ by the time between them.
   const pinned = against
-    ? { ...options, policy: options.policy ?? (process.env.STEWARD_POLICY || 'steward.yaml'), at: Date.now() }
+    ? { ...options, policy: options.policy ?? readSettings(process.env).STEWARD_POLICY, at: Date.now() }
     : options;
   const planned = await forecast(pinned);
   const old = against ? await forecast({ ...pinned, policy: against }) : undefined;

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CallError } from '../../shared/clients/errors.ts';
 import { SECOND } from '../../shared/time/duration.ts';
+import { readSettings } from '../../shared/settings.ts';
 import { quote, suggest } from '../../shared/words.ts';
 import { printError, UsageError } from '../output.ts';
 import { remote, serverOf } from './remote.ts';
@@ -92,7 +93,7 @@ export async function openTarget(options: TargetOptions, { readsOnly = false } =
   const here = sandbox ?? (readsOnly && (policy !== undefined || !(server ?? process.env.STEWARD_SERVER)));
   if (!here) return new Target({ lasting: true, send: remote(serverOf(options)), pass: () => sleep(SECOND) });
 
-  const usual = process.env.STEWARD_POLICY || 'steward.yaml';
+  const usual = readSettings(process.env).STEWARD_POLICY;
   const file = policy ?? (existsSync(usual) ? usual : undefined);
   if (!file && !sandbox)
     throw new UsageError(

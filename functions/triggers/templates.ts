@@ -22,6 +22,6 @@ export async function proposeTemplate(
   }
   if (pools.length === 0 && glob) {
     const text = `Rule ${rule.id} did nothing on ${view.cluster.id}: it has no pool that matches ${glob}.`;
-    await view.tell(`no pool ${rule.id} ${glob}`, text, 'info');
+    await view.tell(`no pool ${rule.id} ${glob}`, text, { urgency: 'info' });
   }
 }

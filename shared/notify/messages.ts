@@ -8,7 +8,7 @@ import { emit, type Event } from './events.ts';
 import { shorten, type Notice } from './notice.ts';
 import { post } from './outbox.ts';
 import { channelsOf, hears, type Audience } from './routing.ts';
-import { remember } from './troubles.ts';
+import { noteTrouble } from './troubles.ts';
 
 export { URGENCIES, type Urgency } from '../policy/notify.ts';
 
@@ -26,6 +26,9 @@ export interface Message {
   /** Names what is wrong, where `resolve` is called once it is over. Without it, a person closes the alert. */
   trouble?: string | undefined;
 }
+
+/** How a message is told. It is a warning by default. */
+export type Tone = Partial<Pick<Message, 'urgency' | 'event' | 'trouble'>>;
 
 /** A message is its own proof of having been sent, so it outlasts the longest gap between two reminders. */
 const KEPT_FOR = 200 * DAY;
@@ -61,7 +64,7 @@ export async function tell(
   const notice = { id: digest(...key), at: context.now(), urgency, text, cluster, run };
   keep(context, records, notice.id, message);
   const reached = await broadcast(context, records, notice, { groups }, notTo ? [notTo] : []);
-  if (trouble) await remember(records, trouble, notice, reached);
+  if (trouble) await noteTrouble(records, trouble, notice, reached);
   if (event) emit(context, records, key, { cluster, ...moreForEvent, ...event });
   return true;
 }

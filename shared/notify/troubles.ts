@@ -28,7 +28,7 @@ export async function troubledSince(records: Transaction, name: string): Promise
   return (await records.get(troubles, name))?.since;
 }
 
-export async function remember(
+export async function noteTrouble(
   records: Transaction,
   name: string,
   { id, at, urgency }: Notice,

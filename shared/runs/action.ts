@@ -6,8 +6,7 @@ import type { Kube } from '../clients/kube.ts';
 import type { Web } from '../clients/web.ts';
 import type { Log } from '../log.ts';
 import type { Notification } from '../notify/gke-notification.ts';
-import type { Event } from '../notify/events.ts';
-import type { Urgency } from '../notify/messages.ts';
+import type { Tone } from '../notify/messages.ts';
 import type { ActivePolicy } from '../policy/source.ts';
 import type { Forecast } from './forecast.ts';
 import type { Outcome } from './outcome.ts';
@@ -46,7 +45,7 @@ export interface View {
   log: Log;
   propose: (proposal: Proposal) => Promise<Run>;
   /** Tells a person, once per key. */
-  tell: (key: string, text: string, urgency?: Urgency, event?: Event) => Promise<void>;
+  tell: (key: string, text: string, tone?: Tone) => Promise<void>;
   /** Whether `tell` has been called with this key for this cluster, outside any run. */
   told: (key: string) => Promise<boolean>;
 }

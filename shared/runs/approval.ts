@@ -3,7 +3,7 @@ import { PUBSUB, type Gate } from '../policy/access.ts';
 import { DAY, MINUTE } from '../time/duration.ts';
 import type { Planning } from './action.ts';
 import { wait, type Wait } from './outcome.ts';
-import { askedBy } from './report.ts';
+import { askedBy, TROUBLE } from './report.ts';
 import type { Approval } from './run.ts';
 
 /** For the questions that an action asks by itself. */
@@ -45,14 +45,17 @@ export async function awaitApproval(
   await step.tell(
     `approval ${id}`,
     `${run.cluster}: ${why}${question}${askedBy(run)} ${who} To decline: steward cancel ${run.id}. To agree: steward approve ${run.id} --approval ${id}`,
-    // Nobody has answered the last one, so this is no news to wake anyone for.
-    before && before.expiresAt === undefined ? 'info' : 'warning',
     {
-      type: 'run.needs-approval',
-      status: 'needs-approval',
-      reason: question,
-      approval: id,
-      approvers: needed,
+      // Nobody has answered the last one, so this is no news to wake anyone for.
+      urgency: before && before.expiresAt === undefined ? 'info' : 'warning',
+      trouble: TROUBLE.approval(run),
+      event: {
+        type: 'run.needs-approval',
+        status: 'needs-approval',
+        reason: question,
+        approval: id,
+        approvers: needed,
+      },
     },
   );
   return asking(question);

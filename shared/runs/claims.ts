@@ -30,6 +30,14 @@ export async function holdersOf(records: Transaction, key: string): Promise<stri
   return (await records.get(claims, key))?.holders ?? [];
 }
 
+/** The run whose turn it is in a lane. */
+export async function runInLane(
+  records: Transaction,
+  ...lane: Parameters<typeof laneKey>
+): Promise<string | undefined> {
+  return (await holdersOf(records, laneKey(...lane)))[0];
+}
+
 export function wishedAt(run: Run): number {
   return run.cause.dueAt ?? run.createdAt;
 }

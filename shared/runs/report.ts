@@ -1,7 +1,7 @@
 import type { Context } from '../context.ts';
 import { digest } from '../digest.ts';
-import { emit, type Event } from '../notify/events.ts';
-import { broadcast, tell, wasTold, type Urgency } from '../notify/messages.ts';
+import { emit } from '../notify/events.ts';
+import { broadcast, tell, wasTold, type Tone } from '../notify/messages.ts';
 import { resolve } from '../notify/troubles.ts';
 import { LOCAL, PUBSUB } from '../policy/access.ts';
 import { sentence } from '../words.ts';
@@ -53,14 +53,10 @@ export function tellAbout(
   records: Transaction,
   run: Run,
   key: string,
-  {
-    text,
-    urgency = 'warning',
-    event,
-  }: { text: string; urgency?: Urgency | undefined; event?: Event | undefined },
+  text: string,
+  { urgency = 'warning', event, trouble }: Tone = {},
 ): Promise<boolean> {
   const { id, cluster, groups } = run;
-  const trouble = troubleOf(run, key);
   return tell(
     context,
     records,
@@ -70,31 +66,14 @@ export function tellAbout(
   );
 }
 
-/** By the first word of their keys, the messages about a hitch that is over once the run has succeeded. */
-const HITCHES = [
-  'overdue',
-  'slow',
-  'blind',
-  'doubt',
-  'unwell',
-  'deadline',
-  'delayed',
-  'failed',
-  'mixed',
-  'vanished',
-];
-
-function troubleOf(run: Run, key: string): string | undefined {
-  const [word = ''] = key.split(' ');
-  if (word === 'approval') return `approval ${run.id}`;
-  // A guard that finds a regression has succeeded, but the pool is no better for that.
-  if (word === 'verdict') return run.pool && regressionOf(run);
-  return HITCHES.includes(word) ? `run ${run.id}` : undefined;
-}
-
-function regressionOf({ cluster, pool = '' }: Run): string {
-  return `regression ${cluster}/${pool}`;
-}
+/** The names of a run's troubles. Whoever was told of one hears when it is over. */
+export const TROUBLE = {
+  /** Over once the run has succeeded. */
+  hitch: ({ id }: Run) => `run ${id}`,
+  approval: ({ id }: Run) => `approval ${id}`,
+  /** A guard that finds one has succeeded, but only a rollback ends it. */
+  regression: ({ cluster, pool = '' }: Run) => `regression ${cluster}/${pool}`,
+};
 
 /** For a run that has its approval, or has ended without. */
 export async function reportAnswer(context: Context, records: Transaction, run: Run): Promise<void> {
@@ -103,7 +82,11 @@ export async function reportAnswer(context: Context, records: Transaction, run: 
   const answer = approval?.grantedAt
     ? `was approved by ${approvers.join(' and ')}`
     : 'has ended, and needs no approval now';
-  await resolve(context, records, `approval ${id}`, { text: `${title(run)} ${answer}.`, cluster, run: id });
+  await resolve(context, records, TROUBLE.approval(run), {
+    text: `${title(run)} ${answer}.`,
+    cluster,
+    run: id,
+  });
 }
 
 const VERBS: Partial<Record<Run['status'], string>> = {
@@ -128,9 +111,8 @@ async function tellOfEnd(context: Context, records: Transaction, run: Run): Prom
   // Whoever sent a request sees its refusal. Nobody is watching the others.
   const unattended = !isOneOff(run) || (cause.rule ?? cause.parent) !== undefined;
   if (status === 'failed' || (status === 'refused' && unattended && !run.dryRun)) {
-    await tellAbout(context, records, run, 'end', {
-      text: `${title(run)} ${VERBS[status] ?? status}. ${sentence(run.reason)} For its timeline: steward runs ${id}`,
-    });
+    const news = `${title(run)} ${VERBS[status] ?? status}. ${sentence(run.reason)}`;
+    await tellAbout(context, records, run, 'end', `${news} For its timeline: steward runs ${id}`);
     return;
   }
   if (run.dryRun) return;
@@ -138,7 +120,9 @@ async function tellOfEnd(context: Context, records: Transaction, run: Run): Prom
   const told = await wasTold(records, [id, 'end']);
   const about = { text: told ? ended : text, cluster, run: id };
   const over =
-    status === 'succeeded' ? [`run ${id}`, ...(run.action === 'rollback' ? [regressionOf(run)] : [])] : [];
+    status === 'succeeded'
+      ? [TROUBLE.hitch(run), ...(run.action === 'rollback' ? [TROUBLE.regression(run)] : [])]
+      : [];
   const reached: string[] = [];
   for (const trouble of over) reached.push(...(await resolve(context, records, trouble, about)));
   if (told) return;

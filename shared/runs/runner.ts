@@ -87,8 +87,8 @@ async function takeStep(context: Context, records: Transaction, run: Run, worker
     seed: run.seed,
     state: run.state,
     note: say,
-    async tell(key, text, urgency, event) {
-      if (await tellAbout(context, records, run, key, { text, urgency, event })) say(text);
+    async tell(key, text, tone) {
+      if (await tellAbout(context, records, run, key, text, tone)) say(text);
     },
     async change(what, write, { quietly = false } = {}) {
       if (run.state === undefined || run.readsOnly)

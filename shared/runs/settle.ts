@@ -3,7 +3,7 @@ import { formatDuration, HOUR, MINUTE } from '../time/duration.ts';
 import { clip, sentence } from '../words.ts';
 import { release } from './claims.ts';
 import type { Outcome, Wait } from './outcome.ts';
-import { reportAnswer, reportEnd, tellAbout, title } from './report.ts';
+import { reportAnswer, reportEnd, tellAbout, title, TROUBLE } from './report.ts';
 import { note, runs, type Ending, type Run } from './run.ts';
 import { saveAndWake } from './start.ts';
 import type { Transaction } from './transaction.ts';
@@ -58,9 +58,8 @@ async function keepWaiting(context: Context, records: Transaction, run: Run, out
     const [doing, agree] = outcome.needsApproval
       ? ['still needs an approval', `To agree: steward approve ${run.id}. `]
       : ['keeps trying', ''];
-    await tellAbout(context, records, run, 'overdue', {
-      text: `${title(run)}${waited} ${doing}. ${sentence(reason)} ${agree}To stop it: steward cancel ${run.id}`,
-    });
+    const text = `${title(run)}${waited} ${doing}. ${sentence(reason)} ${agree}To stop it: steward cancel ${run.id}`;
+    await tellAbout(context, records, run, 'overdue', text, { trouble: TROUBLE.hitch(run) });
   }
   const poll = Math.max(everyMs, Math.min((now - since) / 10, SLOWEST_POLL_MS));
   saveAndWake(

@@ -101,11 +101,11 @@ export function viewOf(
     records,
     log: context.log,
     propose,
-    async tell(key, text, urgency = 'warning', event) {
+    async tell(key, text, tone) {
       await tell(context, records, [cluster.id, key], {
         text,
-        urgency,
-        event,
+        urgency: 'warning',
+        ...tone,
         cluster: cluster.id,
         groups: groupsOf(policy, cluster),
       });

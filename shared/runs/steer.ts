@@ -32,8 +32,7 @@ export async function approve(
   records.afterCommit(() => context.log('NOTICE', 'Run approved', { ...logFields(run), by, breakGlass }));
   if (breakGlass) {
     const text = `${title(run)} was approved by ${by} alone, breaking glass: ${breakGlass}`;
-    await tellAbout(context, records, run, `break glass ${approval.id}`, {
-      text,
+    await tellAbout(context, records, run, `break glass ${approval.id}`, text, {
       urgency: 'critical',
       event: { type: 'run.break-glass', breakGlass },
     });

@@ -35,6 +35,11 @@ export function matches(
   return (!namespaces || matchesAny(namespaces, name)) && (!selector || selects(selector, labels));
 }
 
+/** The first rule that selects a namespace has it. */
+export function firstOf(rules: CleanupRule[]): RuleFor {
+  return (metadata) => rules.find((rule) => matches(rule, metadata));
+}
+
 /** What a warning, a backup or an approval belongs to: one namespace, not its name, and one expiry. */
 export function identity({ name, metadata, expiredAt = 0 }: Verdict): string {
   return `${name} (UID ${metadata.uid}, expired ${iso(expiredAt)})`;

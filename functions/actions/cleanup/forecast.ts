@@ -1,21 +1,16 @@
 import { NAMESPACES, type Namespace } from '../../../shared/clients/kube-model.ts';
 import { covering, modeOf } from '../../../shared/policy/select.ts';
 import { firstChance, type Forecast } from '../../../shared/runs/forecast.ts';
-import { decide, matches, warnedAt } from './decide.ts';
+import { decide, firstOf, warnedAt } from './decide.ts';
 
 /** Judges today's namespaces as they will be judged at the end of the forecast. */
 export async function forecast(view: Forecast): Promise<void> {
   const { policy, cluster, kube, now, until } = view;
   const rules = covering(policy, policy.cleanup, cluster);
   if (rules.length === 0 || view.quick) return;
-  const ruleFor = (metadata: Namespace['metadata']) => rules.find((rule) => matches(rule, metadata));
   const awake = (at: number) => nextWithNodes(view, at);
-  for (const { name, decision, metadata, rule, expiredAt = 0 } of await decide(
-    kube,
-    kube.each<Namespace>(NAMESPACES),
-    ruleFor,
-    until,
-  )) {
+  const verdicts = await decide(kube, kube.each<Namespace>(NAMESPACES), firstOf(rules), until);
+  for (const { name, decision, metadata, rule, expiredAt = 0 } of verdicts) {
     if (decision !== 'warn' && decision !== 'delete') continue;
     const warning = warnedAt(metadata, expiredAt) ?? awake(Math.max(now, expiredAt));
     const at = firstChance(view, Math.max(now, warning + rule.warnFor), awake);

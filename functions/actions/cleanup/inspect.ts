@@ -1,10 +1,10 @@
 import { NAMESPACES, type Namespace } from '../../../shared/clients/kube-model.ts';
 import { covering, modeOf } from '../../../shared/policy/select.ts';
 import type { Survey, View } from '../../../shared/runs/action.ts';
-import { holdersOf, laneKey } from '../../../shared/runs/claims.ts';
+import { runInLane } from '../../../shared/runs/claims.ts';
 import { DAY, formatDuration } from '../../../shared/time/duration.ts';
 import { list } from '../../../shared/words.ts';
-import { decide, matches, type Verdict } from './decide.ts';
+import { decide, firstOf, type Verdict } from './decide.ts';
 import type { Seed } from './input.ts';
 import { hasNoNodes, workDigest, workOf } from './plan.ts';
 import { diagnose, unavailableApis, whatHolds } from './stuck.ts';
@@ -21,11 +21,9 @@ export function survey({ policy, cluster, inspectSoon }: Survey): Promise<void> 
 export async function inspect(view: View): Promise<void> {
   const { policy, cluster, kube, now } = view;
   const rules = covering(policy, policy.cleanup, cluster);
-  if (rules.length === 0 || (await holdersOf(view.records, laneKey('cleanup', cluster.id))).length > 0)
-    return;
+  if (rules.length === 0 || (await runInLane(view.records, 'cleanup', cluster.id))) return;
   if (await hasNoNodes(view)) return;
-  const ruleFor = (metadata: Namespace['metadata']) => rules.find((rule) => matches(rule, metadata));
-  const verdicts = await decide(kube, kube.each<Namespace>(NAMESPACES), ruleFor, now);
+  const verdicts = await decide(kube, kube.each<Namespace>(NAMESPACES), firstOf(rules), now);
 
   for (const [rule, own] of Map.groupBy(verdicts, (verdict) => verdict.rule)) {
     for (const part of ['warnings', 'deletions'] as const) {
@@ -47,7 +45,7 @@ export async function inspect(view: View): Promise<void> {
     if (!(stuck || doubt) || messages >= MOST_MESSAGES || (await view.told(key))) continue;
     messages++;
     if (stuck) await reportStuck(view, verdict, key);
-    else await view.tell(key, `Namespace ${name} on ${cluster.id} is kept. ${reason}`, 'info');
+    else await view.tell(key, `Namespace ${name} on ${cluster.id} is kept. ${reason}`, { urgency: 'info' });
   }
 }
 

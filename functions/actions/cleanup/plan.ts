@@ -8,7 +8,7 @@ import { cancel, done, refuse, wait, type Outcome } from '../../../shared/runs/o
 import { DAY, MINUTE } from '../../../shared/time/duration.ts';
 import { count, list, quote, suggest } from '../../../shared/words.ts';
 import { parseSelector } from '../../../shared/workloads/selector.ts';
-import { decide, hasStaleWarning, identity, matches, needsWarning, overTheCap } from './decide.ts';
+import { decide, firstOf, hasStaleWarning, identity, matches, needsWarning, overTheCap } from './decide.ts';
 import type { RuleFor, Verdict } from './decide.ts';
 import type { Input, Seed } from './input.ts';
 import { planStripping } from './stuck.ts';
@@ -35,17 +35,17 @@ export interface State {
 
 const MOST_NOTES = 30;
 
-/** The first rule that selects a namespace has it, and a request can only leave some out. */
-export function rulesOf(planning: Planning<Input, Seed>): RuleFor {
+/** A request can only leave some of the rules' namespaces out. */
+export function narrowedRules(planning: Planning<Input, Seed>): RuleFor {
   const { policy, cluster, input, run } = planning;
-  const rules = covering(policy, policy.cleanup, cluster);
+  const ruleFor = firstOf(covering(policy, policy.cleanup, cluster));
   const narrowing = {
     namespaces: input.namespaces,
     selector: input.selector ? parseSelector(input.selector) : undefined,
   };
   const onlyPlanning = run.dryRun || observing(planning);
   return (metadata) => {
-    const rule = rules.find((each) => matches(each, metadata));
+    const rule = ruleFor(metadata);
     if (!rule || rule.id !== (input.rule ?? rule.id) || !matches(narrowing, metadata)) return undefined;
     if (modeOf(policy, rule) === 'observe' && !onlyPlanning) return undefined;
     return { ...rule, maxDeletes: Math.min(rule.maxDeletes, input.maxDeletes ?? Infinity) };
@@ -93,7 +93,7 @@ export async function plan(planning: Planning<Input, Seed>): Promise<Plan<State>
     });
   }
 
-  const verdicts = await decide(kube, kube.each<Namespace>(NAMESPACES), rulesOf(planning), now);
+  const verdicts = await decide(kube, kube.each<Namespace>(NAMESPACES), narrowedRules(planning), now);
   const work = workOf(verdicts);
   if (
     seed?.part === 'deletions' &&
@@ -200,7 +200,8 @@ async function planToStrip(
     return refuse('Finalizers are stripped only on an explicit request, never by a job or reaction.');
   try {
     const { metadata, targets } = await planStripping(planning.kube, name);
-    if (!rulesOf(planning)(metadata)) return refuse(`No cleanup rule that is enforced selects ${name}.`);
+    if (!narrowedRules(planning)(metadata))
+      return refuse(`No cleanup rule that is enforced selects ${name}.`);
     if (targets.length === 0) return refuse(`No finalizer that steward can see holds ${name}.`);
     return {
       kind: 'plan',

@@ -9,7 +9,7 @@ import { MINUTE, SECOND } from '../../../shared/time/duration.ts';
 import { list, sentence } from '../../../shared/words.ts';
 import { decide, identity, needsWarning } from './decide.ts';
 import type { Input, Seed } from './input.ts';
-import { hasNoNodes, rulesOf, workOf, type State } from './plan.ts';
+import { hasNoNodes, narrowedRules, workOf, type State } from './plan.ts';
 import { planStripping, whatHolds } from './stuck.ts';
 import { backUpAndDelete, HOW_TO_KEEP, warn, withdrawWarning } from './sweep.ts';
 
@@ -20,7 +20,7 @@ const ATTEMPTS = 4;
 async function warnOwners(step: CleanupStep): Promise<Outcome> {
   const { kube, state, now } = step;
   state.problems = [];
-  const { warnings } = workOf(await decide(kube, kube.each<Namespace>(NAMESPACES), rulesOf(step), now));
+  const { warnings } = workOf(await decide(kube, kube.each<Namespace>(NAMESPACES), narrowedRules(step), now));
   const fresh = warnings.filter(needsWarning);
   // The message is saved before the annotations that start the clock, so no crash leaves a silent warning.
   if (fresh.length > 0) {
@@ -83,7 +83,7 @@ async function deleteNext(step: CleanupStep): Promise<Outcome> {
   };
   try {
     const spared = await backUpAndDelete(
-      { kube, backups, now, change, folder: `${step.cluster.id}/`, ruleFor: rulesOf(step) },
+      { kube, backups, now, change, folder: `${step.cluster.id}/`, ruleFor: narrowedRules(step) },
       doomed,
     );
     if (spared) state.spared.push(`Kept ${doomed.name}. ${spared}`);

@@ -144,7 +144,7 @@ function toShape(context: Context, scene: Scene): Intent | Outcome {
   const late = lateWrites(record, live, pool);
   const base = baseline(record, live, late, pool);
   // A wake-up only ever adds. What a peak left over is shrunk by a run of its own, under the peak's onHarm.
-  const shrinkBack = run.action !== 'wake' && (record.held?.grown ?? late.length > 0);
+  const shrinkBack = run.action !== 'wake' && (record.held?.grown === true || late.length > 0);
   const change = changeFor(shape, live, base, { shrinkBack, max: sizeLimits(context, pool).max });
   const idle = !change.autoscaling && change.nodesPerZone === undefined && !record.held && late.length === 0;
   if (idle && sameShape(shape, {}) && !override && !record.override) {

@@ -52,7 +52,9 @@ async function saveIntent(step: ResizeStep, pool: Pool): Promise<Outcome> {
     });
   });
   if (hold?.reports.length)
-    await step.tell('drift', `Pool ${pool.name} of ${step.cluster.id}: ${hold.reports.join(' ')}`, 'info');
+    await step.tell('drift', `Pool ${pool.name} of ${step.cluster.id}: ${hold.reports.join(' ')}`, {
+      urgency: 'info',
+    });
   if (hold && isAsleep(hold.shape)) {
     const commands = undoCommands(
       step.cluster,

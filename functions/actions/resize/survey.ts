@@ -23,7 +23,7 @@ export async function survey(view: Survey): Promise<void> {
     await view.tell(
       `autopilot ${rule.id}`,
       `Rule ${rule.id} passes over ${cluster.id}: on Autopilot, GKE sizes the nodes.`,
-      'info',
+      { urgency: 'info' },
     );
   }
   for (const pool of cluster.pools.filter(({ managedBy }) => !managedBy)) {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { pools } from '../../../shared/fleet/pools.ts';
 import type { Action, View } from '../../../shared/runs/action.ts';
-import { holdersOf, laneKey } from '../../../shared/runs/claims.ts';
+import { runInLane } from '../../../shared/runs/claims.ts';
 import { done, wait } from '../../../shared/runs/outcome.ts';
 import { list } from '../../../shared/words.ts';
 import { hasOurCordon, liftCordons, nodesOfPool } from './drain.ts';
@@ -26,7 +26,7 @@ export const uncordon: Action<object, object> = {
   inspect: findLateCordons,
   steps: {
     async liftCordons(step) {
-      const [sizing] = await holdersOf(step.records, laneKey('size', step.run.cluster, step.run.pool));
+      const sizing = await runInLane(step.records, 'size', step.run.cluster, step.run.pool);
       if (sizing) return wait(`Queued behind run ${sizing}, which may need them.`);
       const lifted = await liftCordons(step);
       return done(lifted.length > 0 ? `Uncordoned ${list(lifted)}.` : 'No node has a cordon of ours.');
@@ -40,7 +40,7 @@ async function findLateCordons({ cluster, records, kube, propose }: View): Promi
     if (!record.cordonSentAt || record.cordonedBy) continue;
     const pool = id.slice(cluster.id.length + 1);
     const [node] = (await nodesOfPool({ kube, run: { pool } })).filter(hasOurCordon);
-    if (node && (await holdersOf(records, laneKey('uncordon', cluster.id, pool))).length === 0)
+    if (node && !(await runInLane(records, 'uncordon', cluster.id, pool)))
       await propose({ action: 'uncordon', pool, key: [node.metadata.resourceVersion], trigger: 'discovery' });
   }
 }

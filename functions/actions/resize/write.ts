@@ -6,6 +6,7 @@ import { takePlace } from '../../../shared/runs/limits.ts';
 import { operationOf, send, untilDone } from '../../../shared/runs/operations.ts';
 import { fail, next, replan, wait, type Outcome } from '../../../shared/runs/outcome.ts';
 import { awaitQuota } from '../../../shared/runs/quota.ts';
+import { TROUBLE } from '../../../shared/runs/report.ts';
 import { MINUTE } from '../../../shared/time/duration.ts';
 import { sentence } from '../../../shared/words.ts';
 import { settleWrite } from './books.ts';
@@ -87,6 +88,7 @@ function tellOfTrouble(step: ResizeStep, pool: Pool, reason: string): Promise<vo
   return step.tell(
     'overdue',
     `Pool ${pool.name} of ${step.cluster.id} is short of nodes, and steward keeps trying. ${reason}`,
+    { trouble: TROUBLE.hitch(step.run) },
   );
 }
 

@@ -53,12 +53,10 @@ export async function confirm(step: RotationStep): Promise<Outcome> {
     return fail('The CA has changed, but the address has not.');
   }
   const text = `The rotation of ${cluster.id} is complete. ${result(step)}`;
-  await step.tell(
-    'completed',
-    text,
-    state.completing ? 'info' : 'warning',
-    eventOf(step, 'rotation.completed'),
-  );
+  await step.tell('completed', text, {
+    urgency: state.completing ? 'info' : 'warning',
+    event: eventOf(step, 'rotation.completed'),
+  });
   return next('verifyHealth');
 }
 

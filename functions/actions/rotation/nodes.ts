@@ -8,6 +8,7 @@ import { releasePlace, takePlace } from '../../../shared/runs/limits.ts';
 import { LISTING_LAG_MS, send } from '../../../shared/runs/operations.ts';
 import { next, wait, type Outcome, type Wait } from '../../../shared/runs/outcome.ts';
 import { awaitQuota } from '../../../shared/runs/quota.ts';
+import { TROUBLE } from '../../../shared/runs/report.ts';
 import { MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { list, sentence } from '../../../shared/words.ts';
@@ -76,12 +77,12 @@ export async function awaitNodes(step: RotationStep): Promise<Outcome> {
   const expiring = held && caExpiresWithin(step, Math.max(rule.caExpiresWithin ?? 0, GKE_STARTS_WITHIN));
   if (expiring) {
     const text = `The CA of ${cluster.id} is about to expire, which outranks its hold. Its pools are recreated at the versions they run, and the hold stays.`;
-    await step.tell('outranks', text, 'info');
+    await step.tell('outranks', text, { urgency: 'info' });
   }
   const delayed = delays(step);
   if (delayed && !expiring && !rule.recreateNodes && caExpiresWithin(step, GKE_STARTS_WITHIN)) {
     const text = `The CA of ${cluster.id} expires within 30 days, and its rotation waits for ${delayed}. Set recreateNodes, or lift that.`;
-    await step.tell('delayed', text, 'critical');
+    await step.tell('delayed', text, { urgency: 'critical', trouble: TROUBLE.hitch(step.run) });
   }
   const waitingFor = `Still to be recreated: ${list(pending) || (insisted?.pool ?? '')}`;
   const ours =
@@ -112,6 +113,7 @@ async function recreateOne(
         await step.tell(
           `failed ${pool}`,
           `Pool ${pool} of ${cluster.id} could not be recreated, and is left to GKE. ${sentence(failure)}`,
+          { trouble: TROUBLE.hitch(step.run) },
         );
       continue;
     }
@@ -120,6 +122,7 @@ async function recreateOne(
       await step.tell(
         `mixed ${pool}`,
         `Pool ${pool} of ${cluster.id} is between two versions, so steward does not recreate it.`,
+        { trouble: TROUBLE.hitch(step.run) },
       );
       continue;
     }

@@ -8,6 +8,7 @@ import { releasePlace, takePlace } from '../../../shared/runs/limits.ts';
 import { operationOf, send, untilDone } from '../../../shared/runs/operations.ts';
 import { fail, next, replan, wait, type Outcome } from '../../../shared/runs/outcome.ts';
 import { awaitQuota } from '../../../shared/runs/quota.ts';
+import { TROUBLE } from '../../../shared/runs/report.ts';
 import { DAY, MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { sentence } from '../../../shared/words.ts';
@@ -108,7 +109,7 @@ async function announce(step: RotationStep): Promise<Outcome> {
   );
   const command = `gcloud container clusters get-credentials ${cluster.name} --project ${cluster.project} --location ${cluster.location}`;
   const text = `A rotation of ${cluster.id} is under way, and its control plane is now also at ${cluster.endpoint}. Update firewall rules, and kubeconfigs with: ${command}`;
-  await step.tell('started', text, 'warning', eventOf(step, 'rotation.started'));
+  await step.tell('started', text, { event: eventOf(step, 'rotation.started') });
   return next('awaitNodes');
 }
 
@@ -118,7 +119,9 @@ async function checkHealth(step: RotationStep): Promise<Outcome> {
   const reason = `Not as healthy as before the rotation: ${unwell}. metrics-server and konnectivity-agent can need a restart.`;
   if (hasHadTimeToRecover(step)) {
     // This run can wait for days, and the rest of the fleet must not follow it meanwhile.
-    await step.tell('unwell', `${step.cluster.id}: ${reason} ${await stopRollout(step)}`.trim());
+    await step.tell('unwell', `${step.cluster.id}: ${reason} ${await stopRollout(step)}`.trim(), {
+      trouble: TROUBLE.hitch(step.run),
+    });
   }
   return { ...waitOnRotation(step, reason), until: step.now + MINUTE };
 }
@@ -197,7 +200,10 @@ function whileUnderWay(work: (step: RotationStep) => Promise<Outcome>) {
     const deadline = (state.startedAt ?? now) + GKE_COMPLETES_AFTER;
     if (now >= deadline - DAY && !state.completing) {
       const text = `From ${iso(deadline)}, GKE completes the rotation of ${cluster.id} by itself, and clients with the old address or CA are cut off.`;
-      await step.tell('deadline', `${text} Run ${run.id} says: ${run.reason}`, 'critical');
+      await step.tell('deadline', `${text} Run ${run.id} says: ${run.reason}`, {
+        urgency: 'critical',
+        trouble: TROUBLE.hitch(step.run),
+      });
     }
     return work(step);
   };

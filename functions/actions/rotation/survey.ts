@@ -4,7 +4,7 @@ import { rotations, stoppedRollouts, type RotationRecord } from '../../../shared
 import type { RotationRule } from '../../../shared/policy/rules.ts';
 import { groupsOf, modeOf } from '../../../shared/policy/select.ts';
 import type { Survey } from '../../../shared/runs/action.ts';
-import { holdersOf, laneKey } from '../../../shared/runs/claims.ts';
+import { holdersOf, runInLane } from '../../../shared/runs/claims.ts';
 import { firstChance, type Forecast } from '../../../shared/runs/forecast.ts';
 import { DAY, MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
@@ -21,7 +21,7 @@ export async function survey(view: Survey): Promise<void> {
   if (!fresh) return;
   await warnOfExpiry(view, fresh);
   // A live run keeps the record itself.
-  if ((await holdersOf(records, laneKey('rotate', cluster.id))).length > 0) return;
+  if (await runInLane(records, 'rotate', cluster.id)) return;
 
   const stored = await records.get(rotations, `${cluster.id}/`);
   // A listing from just before a run finished must not put the old CA back.
@@ -43,10 +43,12 @@ export async function survey(view: Survey): Promise<void> {
 
   if (stage === 'completed') {
     const text = `${cluster.id} has been rotated, and not by steward. Its control plane is at ${cluster.endpoint}, with a new CA.`;
-    await view.tell(`rotated ${fresh.ca}`, text, 'warning', {
-      type: 'rotation.completed',
-      endpoint: cluster.endpoint,
-      caBundle: cluster.caBundle,
+    await view.tell(`rotated ${fresh.ca}`, text, {
+      event: {
+        type: 'rotation.completed',
+        endpoint: cluster.endpoint,
+        caBundle: cluster.caBundle,
+      },
     });
   } else if (stage === 'under way' || record.underWaySince) await adopt(view, record, rule);
   else if (rule && view.complete) await startIfDue(view, record, rule);
@@ -61,7 +63,7 @@ async function warnOfExpiry(
   const when =
     days === 0 ? `expired at ${iso(caExpiresAt)}` : `expires at ${iso(caExpiresAt)}, within ${days} days`;
   const text = `The CA of ${cluster.id} ${when}. A cluster with an expired CA is usually lost. To rotate its credentials: steward rotate ${cluster.id} --kind credentials`;
-  await tell(`ca ${ca} ${days}`, text, days <= 30 ? 'critical' : 'warning');
+  await tell(`ca ${ca} ${days}`, text, { urgency: days <= 30 ? 'critical' : 'warning' });
 }
 
 async function adopt(
@@ -92,7 +94,7 @@ async function adopt(
     await view.tell(
       `deadline ${ca}`,
       `No run follows the rotation of ${cluster.id}. From ${iso(deadline)}, GKE completes it by itself. To take it up: steward rotate ${cluster.id} --kind credentials`,
-      'critical',
+      { urgency: 'critical' },
     );
   }
 }

@@ -4,11 +4,12 @@ import { HOLD_NAME, holds, type Hold } from '../../../shared/fleet/holds.ts';
 import { rotations } from '../../../shared/fleet/rotations.ts';
 import { findRule, groupsOf, modeOf } from '../../../shared/policy/select.ts';
 import type { Plan, Planning, Step, Survey } from '../../../shared/runs/action.ts';
-import { holdersOf, laneKey } from '../../../shared/runs/claims.ts';
+import { runInLane } from '../../../shared/runs/claims.ts';
 import type { Forecast } from '../../../shared/runs/forecast.ts';
 import { operationOf, send, untilDone, type Sent } from '../../../shared/runs/operations.ts';
 import { cancel, done, fail, next, refuse, type Outcome } from '../../../shared/runs/outcome.ts';
 import { awaitQuota } from '../../../shared/runs/quota.ts';
+import { TROUBLE } from '../../../shared/runs/report.ts';
 import type { Ending } from '../../../shared/runs/run.ts';
 import { DAY, parseDuration, SECOND } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
@@ -89,7 +90,7 @@ export async function planHold(planning: Planning<HoldInput, HoldSeed>): Promise
   ].filter((note) => note !== false);
   const rotating =
     (await planning.records.get(rotations, `${cluster.id}/`))?.underWaySince ??
-    (await holdersOf(planning.records, laneKey('rotate', cluster.id)))[0];
+    (await runInLane(planning.records, 'rotate', cluster.id));
   const rule = wanted.rule ? findRule(policy, wanted.rule) : undefined;
   return {
     kind: 'plan',
@@ -141,6 +142,7 @@ async function saveHold(step: HoldStep): Promise<Outcome> {
     await step.tell(
       'vanished',
       `The hold on ${cluster.id} was removed or changed early, perhaps by Terraform, and is being put back. To end it: steward release ${cluster.id}`,
+      { trouble: TROUBLE.hitch(step.run) },
     );
   } else if (run.plan?.notes.length)
     await step.tell('late', `About the hold on ${cluster.id}: ${run.plan.notes.join(' ')}`);
@@ -219,7 +221,7 @@ export async function surveyHold(view: Survey): Promise<void> {
   const { cluster, records, policy, now } = view;
   const hold = await records.get(holds, `${cluster.id}/`);
   if (!hold) return releaseStray(view);
-  if ((await holdersOf(records, laneKey('hold', cluster.id))).length > 0) return;
+  if (await runInLane(records, 'hold', cluster.id)) return;
   const seed: HoldSeed = { until: hold.until };
   const key = [
     hold.until,
@@ -232,7 +234,9 @@ export async function surveyHold(view: Survey): Promise<void> {
     await view.propose({ action: 'hold', seed, key, trigger: 'discovery' });
   else if (now >= hold.until - DAY) {
     const text = `The hold on ${cluster.id} ends at ${iso(hold.until)}, and auto-upgrade then resumes. It was placed because: ${sentence(hold.reason)} To extend it: steward hold ${cluster.id} --for 7d`;
-    await view.tell(`hold ends ${hold.until}`, text, hold.versions.length > 0 ? 'warning' : 'info');
+    await view.tell(`hold ends ${hold.until}`, text, {
+      urgency: hold.versions.length > 0 ? 'warning' : 'info',
+    });
   }
 }
 

@@ -4,6 +4,7 @@ import { editUpgrades } from '../../../shared/fleet/upgrades.ts';
 import { findRule, inGroup, modeOf } from '../../../shared/policy/select.ts';
 import { observing } from '../../../shared/runs/coverage.ts';
 import { done, wait, type Outcome } from '../../../shared/runs/outcome.ts';
+import { TROUBLE } from '../../../shared/runs/report.ts';
 import { isFinal } from '../../../shared/runs/run.ts';
 import { HOUR } from '../../../shared/time/duration.ts';
 import { count, list } from '../../../shared/words.ts';
@@ -70,7 +71,10 @@ export async function respond(step: GuardStep): Promise<Outcome> {
     );
   }
   await stopWatching(step);
-  await step.tell('verdict', `${run.cluster}: ${said.join(' ')}`, 'critical');
+  await step.tell('verdict', `${run.cluster}: ${said.join(' ')}`, {
+    urgency: 'critical',
+    trouble: run.pool && TROUBLE.regression(run),
+  });
   const retry = gaps.length > 0 && step.now - at < 6 * HOUR;
   return retry ? wait(`Some clusters have yet to be held: ${list(gaps)}.`) : done(said.join(' '));
 }

@@ -196,7 +196,7 @@ async function verify(step: RollbackStep): Promise<Outcome> {
     return fail(`${back}, but that did not help ${list(unwell)}. It is not tried again. ${pin}`);
   const cured = subjects.filter((name) => name !== 'nodes');
   const text = `${back}, ${cured.length > 0 ? `and it helped: ${list(cured)} recovered` : `with ${count(nodes.length, 'node')} Ready`}. ${pin}`;
-  await step.tell('end', `${run.cluster}: ${text}`, 'info');
+  await step.tell('end', `${run.cluster}: ${text}`, { urgency: 'info' });
   return done(text);
 }
 

@@ -3,6 +3,7 @@ import { nameOf } from '../../../shared/clients/kube-model.ts';
 import { sleepingPools } from '../../../shared/fleet/pools.ts';
 import { editUpgrades } from '../../../shared/fleet/upgrades.ts';
 import { cancel, done, fail, next, wait, type Outcome } from '../../../shared/runs/outcome.ts';
+import { TROUBLE } from '../../../shared/runs/report.ts';
 import { DAY, formatDuration, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { count, list, sentence } from '../../../shared/words.ts';
@@ -45,6 +46,7 @@ export async function watch(step: GuardStep): Promise<Outcome> {
     await step.tell(
       'slow',
       `The upgrade of ${subjectOf(step)} of ${step.cluster.id} has run for over a day. The guard keeps watching.`,
+      { trouble: TROUBLE.hitch(step.run) },
     );
   }
 
@@ -104,6 +106,7 @@ export async function watch(step: GuardStep): Promise<Outcome> {
       await step.tell(
         'doubt',
         `During the upgrade of ${subjectOf(step)} of ${run.cluster}: ${lines(findings.doubts, lasting)}`,
+        { trouble: TROUBLE.hitch(step.run) },
       );
     return again(`GKE is upgrading ${subjectOf(step)}${upgrade.operation ? ` (${upgrade.operation})` : ''}.`);
   }
@@ -130,7 +133,7 @@ async function blind(step: GuardStep, upgrade: KnownUpgrade, error: CallError): 
   state.blindSince ??= now;
   if (now - state.blindSince >= BLIND_MS) {
     const text = `The upgrade of ${subjectOf(step)} of ${step.cluster.id} cannot be checked, and is not rolled back while that lasts.`;
-    await step.tell('blind', `${text} ${sentence(error.message)}`);
+    await step.tell('blind', `${text} ${sentence(error.message)}`, { trouble: TROUBLE.hitch(step.run) });
   }
   if (upgrade.done) state.soakUntil ??= now + state.soakMs;
   if (now < (state.soakUntil ?? Infinity) + OVERTIME_MS) return undefined;
@@ -187,5 +190,5 @@ async function explainSlowDrain(step: GuardStep, { nodes }: Health): Promise<voi
   const names = list([...new Set(budgets.map(nameOf))].sort());
   if (!names) return;
   const text = `Disruption budget ${names} holds up the upgrade of ${subjectOf(step)} of ${run.cluster}. GKE forces each node after an hour. This is not a regression.`;
-  await step.tell(`budget ${names}`, text, 'info');
+  await step.tell(`budget ${names}`, text, { urgency: 'info' });
 }
