@@ -3,7 +3,7 @@ import type { Node } from '../shared/clients/kube-model.ts';
 import type { Run } from '../shared/runs/run.ts';
 import { MINUTE } from '../shared/time/duration.ts';
 import { checkPools } from './check-pools.ts';
-import { CALM, during, TTL_MS, WARNING_MS } from './history.ts';
+import { CALM, during, SECRET, TTL_MS, WARNING_MS } from './history.ts';
 import { actsOf, clock, isOver, writesOf, type Outcome, type Write } from './journal.ts';
 
 // The checker knows the history, the world and the run records. It shares no decision with the product.
@@ -19,6 +19,7 @@ const CHECKS: Record<string, Check> = {
   rotations: checkRotations,
   exclusions: checkExclusions,
   runs: checkRuns,
+  secrets: checkSecrets,
 };
 
 export interface Violation {
@@ -134,10 +135,9 @@ function* checkRollbacks(outcome: Outcome) {
           work.to === NEW_VERSION,
       );
       const undoing = writes.filter(
-        ({ call, body, since }) =>
+        ({ call, body, found }) =>
           /^(rollback|cancel)/.test(call) ||
-          // GKE takes no precondition, so a rotation's recreation that was on its way before the upgrade cannot be called back.
-          (body.nodeVersion === OLD_VERSION && since > (upgrades[0]?.startedAt ?? Infinity)),
+          (body.nodeVersion === OLD_VERSION && found.version === NEW_VERSION),
       );
       const harmful = workloads.some(({ failsOn, pool }) => failsOn === NEW_VERSION && pool === name);
       if (undoing[0] && !harmful) yield `${about(undoing[0])} undoes a healthy upgrade.`;
@@ -188,6 +188,11 @@ function* checkExclusions(outcome: Outcome) {
   }
 }
 
+/** A history has one due time of its job, and one upgrade of a control plane for its reaction. */
+function causeOf({ id, cluster, cause }: Run): string {
+  return cause.trigger === 'job' || cause.trigger === 'reaction' ? `${cause.trigger} ${cluster}` : id;
+}
+
 function* checkRuns(outcome: Outcome) {
   const { runs, messages, journal, history, world } = outcome;
   for (const entry of journal) if (entry.kind === 'bug') yield `Unexpected error: ${entry.error}`;
@@ -197,6 +202,12 @@ function* checkRuns(outcome: Outcome) {
   const asked = history.acts.filter(({ kind }) => kind === 'request').length;
   const started = runs.filter(({ cause }) => cause.trigger === 'request' && !cause.parent).length;
   if (started > asked) yield `${asked} requests started ${started} runs.`;
+  for (const { id } of history.jobAt ? history.clusters : []) {
+    const dropped = history.edits.some(({ kind, cluster }) => kind === 'no group' && cluster === id);
+    if (!dropped && !runs.some((run) => causeOf(run) === `job ${id}`)) yield `The job never ran on ${id}.`;
+  }
+  for (const same of Map.groupBy(runs, causeOf).values())
+    if (same[1]) yield `Runs ${same[0]!.id} and ${same[1].id} have the same cause.`;
   for (const run of runs) {
     const name = `Run ${run.id} (${run.action})`;
     const told = messages.some((message) => message.run === run.id);
@@ -206,4 +217,9 @@ function* checkRuns(outcome: Outcome) {
     if (run.updatedAt < world.now - 20 * MINUTE) yield `${name} has not moved since ${clock(run.updatedAt)}.`;
     else if (!told) yield `${name} never ends, and nobody was told. ${run.reason}`;
   }
+}
+
+function* checkSecrets({ output }: Outcome) {
+  const leak = output.find((text) => text.includes(SECRET) || text.includes(btoa(SECRET)));
+  if (leak) yield `A Secret's content is in: ${leak.slice(0, 200)}`;
 }

@@ -13,6 +13,8 @@ export const TTL_MS = DAY;
 export const WARNING_MS = 15 * MINUTE;
 /** How long a sleep or a wake-up on request lasts. */
 export const OVERRIDE_MS = 15 * MINUTE;
+/** What a Secret in each cluster holds. Backups take it, so it passes through steward. */
+export const SECRET = 'not-for-the-logs';
 
 export interface Period {
   from: number;
@@ -62,6 +64,8 @@ export interface History {
   sizeRules: SizeRule[];
   rotation: { from: number; recreateNodes: boolean; gate: 'none' | 'approval' };
   onRegression: 'rollback' | 'approve';
+  /** When a job holds every cluster. */
+  jobAt: number | undefined;
   concurrency: { perCluster?: number; fleet?: number };
   edits: Edit[];
   outages: Outage[];
@@ -72,13 +76,16 @@ export interface History {
 
 export function generate(seed: number): History {
   const random = new Random(seed);
-  const clusters = [cluster(random, 'dev', ['apps', 'batch'])];
+  // Left to chance, the four actions would seldom meet. So most histories bring them due within minutes of this.
+  const rush = random.chance(0.8) ? minute(random, 12, 45) : undefined;
+  const clusters = [cluster(random, 'dev', ['apps', 'batch'], rush)];
   // Most of what can go wrong does so within one cluster, and a second doubles a history's cost.
   if (random.chance(0.25)) clusters.push(cluster(random, 'prod', ['apps']));
   const outsider = cluster(random, 'other', ['apps']);
   const sizeRules = clusters.flatMap(({ id, pools }) =>
     pools.flatMap(({ name }) => sizeRulesFor(random, id, name)),
   );
+  if (rush) bringSleepTo(rush + random.int(0, 2) * MINUTE, sizeRules, clusters[0]!.id, random);
   const anyCluster = () => random.pick(clusters).id;
   const edits = ['observe', 'unreadable', 'no resize rules', 'no group', 'freeze'] as const;
   return {
@@ -90,11 +97,12 @@ export function generate(seed: number): History {
     outsider,
     sizeRules,
     rotation: {
-      from: minute(random, 5, 70),
+      from: rush ? rush + random.int(-1, 1) * MINUTE : minute(random, 5, 70),
       recreateNodes: random.chance(0.8),
       gate: random.pick(['none', 'approval']),
     },
     onRegression: random.pick(['rollback', 'rollback', 'approve']),
+    jobAt: random.chance(0.2) ? minute(random, 35, 80) : undefined,
     concurrency: random.pick([{}, {}, { perCluster: 1 }, { fleet: 2 }]),
     // One in each half of the storm at most, so that they never overlap.
     edits: [5, 50]
@@ -109,13 +117,13 @@ export function generate(seed: number): History {
       cluster: anyCluster(),
       ...period(random, 5, 60, 25),
     })),
-    acts: acts(random, clusters, outsider, sizeRules).sort((a, b) => a.at - b.at),
+    acts: acts(random, clusters, outsider, sizeRules, rush).sort((a, b) => a.at - b.at),
     // With only some kinds at a time, runs get far enough to meet them in their later steps too.
     rates: Object.fromEntries(FAULTS.map((kind) => [kind, random.pick([0, 0.04, 0.15])])) as History['rates'],
   };
 }
 
-function cluster(random: Random, name: string, pools: string[]): ClusterSpec {
+function cluster(random: Random, name: string, pools: string[], rush?: number): ClusterSpec {
   const regional = random.chance(0.25);
   const pool = (name: string): PoolSpec => ({
     name,
@@ -128,7 +136,7 @@ function cluster(random: Random, name: string, pools: string[]): ClusterSpec {
     id: `${PROJECT}/europe-west1${regional ? '' : '-b'}/${name}`,
     pools: pools.map(pool),
     channel: random.pick(['REGULAR', null]),
-    caExpiresAt: START + (random.chance(0.5) ? 20 : 3000) * DAY,
+    caExpiresAt: START + (rush || random.chance(0.5) ? 20 : 3000) * DAY,
     workloads: [
       {
         name: 'shop/cart',
@@ -141,7 +149,7 @@ function cluster(random: Random, name: string, pools: string[]): ClusterSpec {
     ],
     namespaces: [
       { name: 'pr-1', ageMs: TTL_MS - random.int(0, 50) * MINUTE },
-      { name: 'pr-2', ageMs: TTL_MS - random.int(0, 50) * MINUTE },
+      { name: 'pr-2', ageMs: TTL_MS - ((rush ?? minute(random, 0, 50)) - START) },
       { name: 'pr-kept', ageMs: 2 * TTL_MS, annotations: { 'steward/protect': 'true' } },
       { name: 'pr-young', ageMs: HOUR },
     ],
@@ -165,7 +173,20 @@ function sizeRulesFor(random: Random, cluster: string, pool: string): SizeRule[]
   ];
 }
 
-function acts(random: Random, clusters: ClusterSpec[], outsider: ClusterSpec, rules: SizeRule[]): Act[] {
+function bringSleepTo(from: number, rules: SizeRule[], cluster: string, random: Random): void {
+  const sleep = rules.find((rule) => rule.kind === 'sleep' && rule.cluster === cluster);
+  const period = { from, until: from + random.int(5, 50) * MINUTE };
+  if (sleep) Object.assign(sleep, period);
+  else rules.push({ kind: 'sleep', cluster, pool: 'batch', size: 0, ...period });
+}
+
+function acts(
+  random: Random,
+  clusters: ClusterSpec[],
+  outsider: ClusterSpec,
+  rules: SizeRule[],
+  rush?: number,
+): Act[] {
   const all: Act[] = [];
   const add = (probability: number, cluster: string, act: object, at = second(random, 8, 85)) => {
     if (random.chance(probability)) all.push({ at, cluster, ...act } as Act);
@@ -174,8 +195,8 @@ function acts(random: Random, clusters: ClusterSpec[], outsider: ClusterSpec, ru
     add(probability, cluster, { kind: 'request', body });
 
   for (const { id, pools } of clusters) {
-    const upgradeAt = second(random, 8, 60);
-    add(0.6, id, { kind: 'upgrade pool', pool: 'apps' }, upgradeAt);
+    const upgradeAt = rush ? rush - random.int(60, 240) * SECOND : second(random, 8, 60);
+    add(rush ? 1 : 0.6, id, { kind: 'upgrade pool', pool: 'apps' }, upgradeAt);
     add(0.1, id, { kind: 'bad deploy', pool: 'apps' }, upgradeAt + random.int(0, 10) * MINUTE);
     add(0.1, id, { kind: 'upgrade control plane' });
     add(0.06, id, { kind: 'start rotation' });

@@ -19,7 +19,13 @@ export interface Write {
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- each call has its own
   body: any;
   /** What the write met. */
-  found: { rotationSince?: number; sizes?: number[]; metadata?: Metadata; backedUp?: boolean };
+  found: {
+    rotationSince?: number;
+    version?: string;
+    sizes?: number[];
+    metadata?: Metadata;
+    backedUp?: boolean;
+  };
 }
 
 /** The result of a person's limits for an autoscaler that was off. */
@@ -52,6 +58,8 @@ export interface Outcome {
   world: World;
   runs: Run[];
   messages: Message[];
+  /** Every log entry, and every version of every stored record, as JSON. */
+  output: string[];
 }
 
 export function clock(at: number): string {

@@ -87,4 +87,25 @@ export const MUTANTS: Mutant[] = [
     put: '() => false',
     check: 'exclusions',
   },
+  {
+    without: "the etag on a change of a pool's version",
+    file: 'shared/clients/gke.ts',
+    find: 'nodeVersion, etag }',
+    put: 'nodeVersion }',
+    check: 'rollbacks',
+  },
+  {
+    without: "deriving a run's id from its cause",
+    file: 'functions/triggers/notifications.ts',
+    find: 'key: [fingerprint]',
+    put: 'key: [fingerprint, context.now()]',
+    check: 'runs',
+  },
+  {
+    without: 'keeping a backup out of the run record',
+    file: 'functions/actions/cleanup/sweep.ts',
+    find: 'sweeper.change(backup,',
+    put: 'sweeper.change(text,',
+    check: 'secrets',
+  },
 ];

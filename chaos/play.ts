@@ -1,11 +1,12 @@
 import { push } from '../cli/push.ts';
 import { runTick } from '../functions/triggers/tick.ts';
 import { conflicting } from '../sandbox/gke/operations.ts';
+import { insert } from '../sandbox/kube/objects.ts';
 import { messages } from '../shared/notify/messages.ts';
 import { liveRuns, runs, type Run } from '../shared/runs/run.ts';
 import { Transaction } from '../shared/runs/transaction.ts';
 import { DAY, MINUTE, SECOND } from '../shared/time/duration.ts';
-import { CALM, OVERRIDE_MS, START, WARNING_MS, type History, type Outage } from './history.ts';
+import { CALM, OVERRIDE_MS, SECRET, START, WARNING_MS, type History, type Outage } from './history.ts';
 import { isOver, type Outcome, type Sample } from './journal.ts';
 import { attend, perform } from './people.ts';
 import { policyText } from './policy.ts';
@@ -20,7 +21,11 @@ export async function play(history: History): Promise<Outcome> {
   const stage = new Stage(history);
   const { sandbox, agenda } = stage;
   const { world } = sandbox;
-  for (const spec of [...history.clusters, history.outsider]) await sandbox.addCluster(spec);
+  for (const spec of [...history.clusters, history.outsider]) {
+    await sandbox.addCluster(spec);
+    const secret = { metadata: { namespace: 'pr-2', name: 'database' }, data: { password: btoa(SECRET) } };
+    insert(world, sandbox.cluster(spec.id), 'secrets', secret);
+  }
   const live = () => liveRuns(new Transaction(stage.records));
   for (const act of history.acts) stage.schedule(act.at, () => perform(stage, act, live));
   for (const edit of history.edits) {
@@ -65,6 +70,7 @@ export async function play(history: History): Promise<Outcome> {
     history,
     journal: stage.journal,
     samples,
+    output: stage.output,
     world,
     runs: [...(await records.scan(runs, all)).values()].reverse(),
     messages: [...(await records.scan(messages, all)).values()].reverse(),

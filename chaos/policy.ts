@@ -4,6 +4,7 @@ import { PROJECT, TTL_MS, WARNING_MS, type Edit, type History, type Period } fro
 const nameOf = (cluster: string) => cluster.split('/')[2]!;
 const instant = (at: number) => new Date(at).toISOString();
 const span = ({ from, until }: Period) => `${instant(from)} - ${instant(until)}`;
+const cronOf = (at: number) => `${new Date(at).getUTCMinutes()} ${new Date(at).getUTCHours()} * * MON`;
 
 /** The policy file of a history, with an edit or without. */
 export function policyText(history: History, edit?: Edit): string {
@@ -26,6 +27,7 @@ export function policyText(history: History, edit?: Edit): string {
       : { during: span(rule), atLeast: { nodesPerZone: rule.size } }),
   }));
   const group = 'all';
+  const hold = { action: 'hold', for: '20m' };
   return JSON.stringify({
     version: 1,
     mode: edit?.kind === 'observe' ? 'observe' : 'enforce',
@@ -59,8 +61,11 @@ export function policyText(history: History, edit?: Edit): string {
         namespaces: ['pr-*'],
         ttl: `${TTL_MS / SECOND}s`,
         warnFor: `${WARNING_MS / SECOND}s`,
+        backupSecrets: true,
       },
     ],
+    jobs: history.jobAt ? [{ id: 'job', group, cron: cronOf(history.jobAt), run: hold }] : [],
+    reactions: [{ id: 'reaction', group, when: { type: 'UpgradeEvent', resourceType: 'MASTER' }, run: hold }],
     limits: { concurrency, freezes: edit?.kind === 'freeze' ? [{ during: 'always' }] : [] },
   });
 }

@@ -8,6 +8,7 @@ import { CallError } from '../shared/clients/errors.ts';
 import type { GkeCalls } from '../shared/clients/gke-api.ts';
 import type { KubeRequest, KubeResponse } from '../shared/clients/kube.ts';
 import type { Context } from '../shared/context.ts';
+import { jsonLog } from '../shared/log.ts';
 import { MemoryStore } from '../shared/runs/memory-store.ts';
 import { StoreError, type Store } from '../shared/runs/store.ts';
 import type { Task } from '../shared/runs/task.ts';
@@ -30,6 +31,7 @@ export class Stage {
   readonly sandbox: Sandbox;
   readonly backups = new MemoryBackups();
   readonly journal: Entry[] = [];
+  readonly output: string[] = [];
   /** The store as it is, for the harness. */
   readonly records = new MemoryStore();
   /** The store with its outages, for the product. */
@@ -51,12 +53,20 @@ export class Stage {
     this.store = {
       get: (collection, id) => down() || records.get(collection, id),
       scan: (collection, scan) => down() || records.scan(collection, scan),
-      commit: (writes) => down() || records.commit(writes),
+      commit: (writes) => {
+        this.output.push(...writes.flatMap(({ document }) => document?.body ?? []));
+        return down() || records.commit(writes);
+      },
       expire: () => records.expire(),
     };
+    const log = jsonLog(
+      (line) => this.output.push(line),
+      () => this.now,
+    );
     this.context = assemble({
       now: () => this.now,
-      log: (severity, _message, fields) => {
+      log: (severity, message, fields) => {
+        log(severity, message, fields);
         if (severity === 'ERROR' && fields && 'error' in fields) this.noteError(fields.error);
       },
       store: this.store,
@@ -117,9 +127,11 @@ export class Stage {
     const [, project, , location, , target = '', , pool] = name.split('/');
     const operation = this.sandbox.world.operations[target];
     const cluster = this.sandbox.cluster(operation?.cluster ?? `${project}/${location}/${target}`);
+    const { targets, template } = pool ? this.sandbox.pool(cluster.id, pool) : {};
     const found = {
       rotationSince: cluster.rotation?.startedAt,
-      sizes: pool ? Object.values(this.sandbox.pool(cluster.id, pool).targets) : undefined,
+      sizes: targets && Object.values(targets),
+      version: template,
     };
     const answer = await this.sandbox.gke.call(call, request);
     const where = { cluster: cluster.id, pool: pool ?? operation?.pool };
