@@ -38,9 +38,7 @@ package: build
 tools:
 	@$(ALL_TOOLS) true
 
-# Compiling is also the type check.
 build: node_modules/.package-lock.json
-	@rm -rf dist
 	@$(NODE) npm run --silent build
 
 format: node_modules/.package-lock.json

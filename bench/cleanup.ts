@@ -3,11 +3,11 @@ import { NAMESPACES } from '../shared/clients/kube-model.ts';
 import { concurrently } from '../shared/concurrently.ts';
 import { startControlPlane } from '../test/support/control-plane.ts';
 import { execute, ROOT } from '../test/support/system.ts';
+import { median } from './median.ts';
 
 // A cleanup plan against a real API server, as a whole process, beside a plain paged list in the same run.
 
 const ROUNDS = 9;
-const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 async function measure(args) {
   const start = performance.now();

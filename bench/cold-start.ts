@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Sandbox } from '../sandbox/sandbox.ts';
-import { deployed, median, upgradeNotice } from './deployed.ts';
+import { deployed, upgradeNotice } from './deployed.ts';
+import { median } from './median.ts';
 
 // From the start of a process to the end of its first request, beside an empty function in the same run.
 
@@ -27,6 +28,7 @@ const resize = { action: 'resize', cluster: CLUSTER, pool: 'apps', nodesPerZone:
 /** The function, its first request, and what the answer has to say. */
 const CASES = {
   empty: ['empty', () => ['/'], /ok/],
+  'ops, which turns a stranger away': ['ops', () => ['/v1/runs'], /"status":401/],
   'tick, which queues a survey': ['tick', () => ['/', {}], /"woken":[1-9]/],
   'ops, which lists runs': ['ops', () => ['/v1/runs?pageSize=5', undefined, token], /"runs":/],
   'ops, which starts a run': ['ops', () => ['/v1/runs', resize, token], /"running"/],

@@ -16,8 +16,6 @@ import { startIssuer } from '../test/support/google/tokens.ts';
 import { kill, ROOT } from '../test/support/system.ts';
 import { installUpload, nodeOptionsOf } from '../test/support/upload.ts';
 
-export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-
 /** The installed upload with its production adapters, on the sandbox and the doubles, by the real clock. */
 export async function deployed(sandbox, policy) {
   const folder = await installUpload(mkdtempSync(join(tmpdir(), 'steward-')));

@@ -1,8 +1,7 @@
 // Writes the upload for Cloud Run functions from what the build left in dist:  node scripts/package.ts [OUT]
-import { buildSync } from 'esbuild';
 import { zipSync } from 'fflate';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 
 interface Locked {
   dependencies?: Record<string, string>;
@@ -13,10 +12,8 @@ interface Locked {
 }
 
 const ROOT = join(import.meta.dirname, '..');
-/** Google's and Kubernetes' clients read files beside their code, so they are installed and not bundled. */
-const INSTALLED = /^(@google-cloud\/|@grpc\/grpc-js$|google-auth-library$|@kubernetes\/)/;
-/** The embedded store's native module. A deployment has Firestore, and never loads it. */
-const LOCAL_ONLY = ['lmdb'];
+/** What the build leaves out of the bundle, but for lmdb: a deployment has Firestore, and never loads it. */
+const INSTALLED = /^(@google-cloud\/|@grpc\/grpc-js$|google-auth-library$)/;
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const { name, version, license, main, dependencies: declared } = JSON.parse(read('package.json'));
@@ -58,27 +55,26 @@ if (!existsSync(join(ROOT, main))) fail(`There is no ${main}. Run "make build" f
 const dependencies = Object.fromEntries(
   Object.entries<string>(declared).filter(([name]) => INSTALLED.test(name)),
 );
-// Finding and linking hundreds of small modules would be a quarter of a cold start.
-const { outputFiles } = buildSync({
-  absWorkingDir: ROOT,
-  entryPoints: [main],
-  outdir: dirname(main),
-  external: [...Object.keys(dependencies), ...LOCAL_ONLY],
-  // The CommonJS libraries in it require Node's own modules.
-  banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  write: false,
-});
-const code = Object.fromEntries(outputFiles.map(({ path, text }) => [relative(ROOT, path), text]));
+const folder = dirname(main);
+const code = Object.fromEntries(
+  readdirSync(join(ROOT, folder))
+    .sort()
+    .map((file) => [`${folder}/${file}`, read(`${folder}/${file}`)]),
+);
 // No `engines`: the function's runtime alone picks the version of Node.
 const root = { name, version, license, dependencies };
 const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
 const files = {
   // An empty gcp-build tells the buildpack that there is nothing to compile.
-  'package.json': json({ ...root, private: true, type: 'module', main, scripts: { 'gcp-build': '' } }),
+  'package.json': json({
+    ...root,
+    private: true,
+    type: 'module',
+    main: 'index.mjs',
+    scripts: { 'gcp-build': '' },
+  }),
+  // For a `.js` file, the framework loads a library to find out whether it is a module.
+  'index.mjs': `import './${main}';\n`,
   'package-lock.json': json({
     name,
     version,

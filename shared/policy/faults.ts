@@ -1,4 +1,5 @@
-import * as z from 'zod';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { quote, sentence, suggest } from '../words.ts';
 
 export type Path = PropertyKey[];
@@ -19,7 +20,7 @@ const EXPECTED: Record<string, string> = {
 };
 
 export function pathText(path: Path): string {
-  return z.core.toDotPath(path);
+  return toDotPath(path);
 }
 
 export function valueAt(data: unknown, path: Path): unknown {
