@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Autoscaling, Pool } from '../../../shared/clients/gke-model.ts';
-import type { Held, PoolChange, PoolRecord, PoolSettings, Shape } from '../../../shared/fleet/pools.ts';
+import type { PoolChange, PoolRecord, PoolSettings, Shape } from '../../../shared/fleet/pools.ts';
 import { describeAutoscaling, describeNodes } from './words.ts';
 
 // Pure: from what a pool is, what it was and what is wanted, to the writes that get it there.
@@ -28,15 +28,25 @@ export function limitsPerZone({ minNodeCount, maxNodeCount, ...limits }: Autosca
   };
 }
 
+function floorOf({ minNodeCount, totalMinNodeCount }: Autoscaling): number {
+  return minNodeCount ?? totalMinNodeCount ?? 0;
+}
+
 /** The writes of ours that reached GKE after their runs had moved on, and are still in effect. */
-export function lateWrites({ unsettled = [], settled }: PoolRecord, live: PoolSettings, pool: Pool) {
+export function lateWrites({ unsettled = [], settled, held }: PoolRecord, live: PoolSettings, pool: Pool) {
   const sizes = Object.values(live.nodes);
   return unsettled.filter(({ nodesPerZone, autoscaling }) => {
     if (!settled) return false;
-    if (autoscaling)
-      return (
-        sameAutoscaling(autoscaling, live.autoscaling) && !sameAutoscaling(autoscaling, settled.autoscaling)
-      );
+    if (autoscaling) {
+      // A peak's floor is still ours after a person has changed another limit.
+      const own = (held?.original ?? settled).autoscaling;
+      const raised =
+        own.enabled && floorOf(autoscaling) > Math.max(floorOf(own), floorOf(settled.autoscaling));
+      return raised
+        ? floorOf(autoscaling) === floorOf(live.autoscaling)
+        : sameAutoscaling(autoscaling, live.autoscaling) &&
+            !sameAutoscaling(autoscaling, settled.autoscaling);
+    }
     // An autoscaler moves on from the size that was written, but GKE remembers the number. That can be
     // from an older resize, so it counts only once the pool has moved.
     const shows = live.autoscaling.enabled
@@ -58,11 +68,11 @@ export interface Baseline {
 export function baseline(record: PoolRecord, live: PoolSettings, late: PoolChange[], pool: Pool): Baseline {
   const { held, settled = live } = record;
   const lateSize = late.some(({ autoscaling }) => !autoscaling);
-  const lateAutoscaling = late.some(({ autoscaling }) => autoscaling);
+  const lateAutoscaling = late.find(({ autoscaling }) => autoscaling)?.autoscaling;
   if (!held) {
     const original = {
       nodes: (lateSize ? settled : live).nodes,
-      autoscaling: (lateAutoscaling ? settled : live).autoscaling,
+      autoscaling: withoutOurs(live.autoscaling, lateAutoscaling, settled.autoscaling),
     };
     return { original, sizeIsOurs: lateSize, reports: [] };
   }
@@ -71,9 +81,10 @@ export function baseline(record: PoolRecord, live: PoolSettings, late: PoolChang
   const reports: string[] = [];
   const { sizes, autoscaling } = held.ours;
   // A stalled write of an earlier run can arrive before any run has settled the pool.
-  const written = [...autoscaling, ...(record.unsettled ?? []).flatMap((write) => write.autoscaling ?? [])];
-  if (!lateAutoscaling && !written.some((ours) => sameAutoscaling(ours, live.autoscaling))) {
-    original.autoscaling = mergeAutoscaling(held, live.autoscaling);
+  const written = [...(record.unsettled ?? []).flatMap((write) => write.autoscaling ?? []), ...autoscaling];
+  if (!written.some((ours) => sameAutoscaling(ours, live.autoscaling))) {
+    const peak = written.findLast((ours) => ours.enabled && !sameAutoscaling(ours, original.autoscaling));
+    original.autoscaling = withoutOurs(live.autoscaling, peak, original.autoscaling);
     reports.push(
       `Someone else set autoscaling to ${describeAutoscaling(live.autoscaling)}. Their change stays.`,
     );
@@ -83,7 +94,7 @@ export function baseline(record: PoolRecord, live: PoolSettings, late: PoolChang
   const between = (n: number) => n >= Math.min(...sizes) && n <= Math.max(...sizes) && !asked(n);
   // What an autoscaler did that our late write switched on is our doing too.
   const sizeIsOurs =
-    lateSize || (lateAutoscaling && live.autoscaling.enabled) || Object.values(live.nodes).every(between);
+    lateSize || lateAutoscaling?.enabled === true || Object.values(live.nodes).every(between);
   if (!sizeIsOurs && ![live.autoscaling, ...autoscaling].some(({ enabled }) => enabled)) {
     original.nodes = live.nodes;
     const was = describeNodes(held.original.nodes);
@@ -94,14 +105,19 @@ export function baseline(record: PoolRecord, live: PoolSettings, late: PoolChang
   return { original, sizeIsOurs, reports };
 }
 
-/** Puts back the limits that still hold our value. A block switched on, off or to the other kind of limit is theirs whole. */
-function mergeAutoscaling({ original, ours }: Held, live: Autoscaling): Autoscaling {
-  const written = ours.autoscaling.findLast(
-    (block) => block.enabled && !sameAutoscaling(block, original.autoscaling),
-  );
+/**
+ * Puts back the limits that still hold the value that we wrote. A block that a person switched on, off or to the
+ * other kind of limit is theirs whole.
+ */
+function withoutOurs(
+  live: Autoscaling,
+  written: Autoscaling | undefined,
+  original: Autoscaling,
+): Autoscaling {
+  if (written && sameAutoscaling(written, live)) return original;
   if (!written || !live.enabled || !written.totalMaxNodeCount !== !live.totalMaxNodeCount) return live;
   const limit = (key: `${'min' | 'max' | 'totalMin' | 'totalMax'}NodeCount`) =>
-    (live[key] === written[key] ? original.autoscaling : live)[key] ?? 0;
+    (live[key] === written[key] ? original : live)[key] ?? 0;
   const [min, max] = live.totalMaxNodeCount
     ? (['totalMinNodeCount', 'totalMaxNodeCount'] as const)
     : (['minNodeCount', 'maxNodeCount'] as const);

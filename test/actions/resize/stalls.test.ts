@@ -178,3 +178,22 @@ test.each([
   await world.runFor(HOUR);
   expect(world.sizes()).toEqual([theirs, theirs, theirs]);
 });
+
+test.each([
+  ['awake', '08:45'],
+  ['asleep', '08:20'],
+])(
+  "a peak's floor that arrives late, with the pool %s, goes although a person has changed the maximum since",
+  async (_, time) => {
+    const world = await peakThenNap('08:01', { autoscaling: AUTO });
+    const stalled = stall(world, 'before setNodePoolAutoscaling');
+    await world.runUntil(at(`2027-01-04T${time}:10Z`));
+    await stalled[0]();
+    await world.runFor(MINUTE);
+    const theirs = { ...world.pool().autoscaling, maxNodeCount: 7 };
+    expect(theirs.minNodeCount).toBe(4);
+    setAutoscaling(world.sandbox.world, world.sandbox.cluster(DEV), world.pool(), theirs);
+    await world.runFor(HOUR);
+    expect(world.pool().autoscaling).toEqual({ ...AUTO, maxNodeCount: 7 });
+  },
+);
