@@ -112,7 +112,8 @@ export async function respond(
   const url = URL.parse(`http://steward${incoming.url ?? '/'}`);
   const reply = url
     ? await answer(context, handler, {
-        method: incoming.method ?? 'GET',
+        // Node leaves the body out of the answer to a HEAD.
+        method: incoming.method === 'HEAD' ? 'GET' : (incoming.method ?? 'GET'),
         url,
         // Node would keep the first of two, which need not be the one that Cloud Run checked.
         headers: { ...incoming.headers, authorization: incoming.headersDistinct.authorization?.join(', ') },

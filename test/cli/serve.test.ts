@@ -75,8 +75,9 @@ test('fifty copies of one notification at once make one rollback', async () => {
   expect([(await rollbacks()).length, world.writes.length, world.versions()]).toEqual([1, 1, [OLD_VERSION]]);
 });
 
-test('it refuses an oversized body, and a foreign Host or Origin', async () => {
+test('it answers a HEAD, and refuses an oversized body or a foreign Host or Origin', async () => {
   const server = await serve(['--sandbox']);
+  expect((await fetch(server.url, { method: 'HEAD' })).status).toBe(200);
   expect(await server.post('/v1/runs', 'x'.repeat(5_000_000))).toMatchObject({ status: 413 });
   expect(await server.post('/v1/runs', GROW, { origin: 'https://example.com' })).toMatchObject({
     status: 403,
