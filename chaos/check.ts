@@ -68,12 +68,15 @@ function* checkScope(outcome: Outcome) {
 }
 
 function* checkCordons(outcome: Outcome) {
+  const writes = writesOf(outcome);
+  for (const [i, write] of writes.entries()) {
+    const ours = writes.slice(0, i).findLast(({ call }) => call === write.call)?.body.spec?.unschedulable;
+    if (write.found.cordoned && !ours) yield `${about(write)} changed somebody else's cordon.`;
+  }
   for (const cluster of Object.values(outcome.world.clusters)) {
     for (const { metadata, spec } of Object.values(cluster.objects.nodes ?? {}) as Node[]) {
-      const last = writesOf(outcome).findLast(({ call }) => call === `PATCH /api/v1/nodes/${metadata.name}`);
-      const theirs = actsOf(outcome, 'cordon').findLast(({ result }) => result === metadata.name);
+      const last = writes.findLast(({ call }) => call === `PATCH /api/v1/nodes/${metadata.name}`);
       if (last?.body.spec.unschedulable && spec?.unschedulable) yield `${about(last)} was never undone.`;
-      if (last && theirs && last.at > theirs.at) yield `${about(last)} changed a person's cordon.`;
     }
   }
 }

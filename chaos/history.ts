@@ -52,7 +52,7 @@ export type Act = { at: number; cluster: string } & (
   | { kind: 'protect' | 'recreate namespace'; namespace: string }
 );
 
-export const FAULTS = ['kill', 'stall', 'refusal', 'timeout', 'store', 'lose', 'repeat', 'delay'] as const;
+const FAULTS = ['kill', 'stall', 'refusal', 'timeout', 'store', 'lose', 'repeat', 'delay'] as const;
 
 export interface History {
   seed: number;

@@ -24,6 +24,7 @@ export interface Write {
     version?: string;
     sizes?: number[];
     metadata?: Metadata;
+    cordoned?: boolean;
     backedUp?: boolean;
   };
 }

@@ -60,6 +60,13 @@ export const MUTANTS: Mutant[] = [
     check: 'cordons',
   },
   {
+    without: "leaving other people's cordons alone",
+    file: 'functions/actions/resize/drain.ts',
+    find: '({ spec }) => !spec?.unschedulable',
+    put: '() => true',
+    check: 'cordons',
+  },
+  {
     without: 'honouring steward/protect',
     file: 'functions/actions/cleanup/expiry.ts',
     find: 'if (protection !== undefined)',

@@ -6,6 +6,7 @@ import { Sandbox } from '../sandbox/sandbox.ts';
 import { MemoryBackups } from '../shared/clients/backups.ts';
 import { CallError } from '../shared/clients/errors.ts';
 import type { GkeCalls } from '../shared/clients/gke-api.ts';
+import type { Node } from '../shared/clients/kube-model.ts';
 import type { KubeRequest, KubeResponse } from '../shared/clients/kube.ts';
 import type { Context } from '../shared/context.ts';
 import { jsonLog } from '../shared/log.ts';
@@ -147,8 +148,10 @@ export class Stage {
   ) {
     const { method, path, body } = request;
     const [resource = '', name = ''] = path.split('/').slice(3);
+    const object = table(this.sandbox.cluster(cluster), resource)[name];
     const found = {
-      metadata: structuredClone(table(this.sandbox.cluster(cluster), resource)[name]?.metadata),
+      metadata: structuredClone(object?.metadata),
+      cordoned: (object as Node | undefined)?.spec?.unschedulable,
       backedUp: this.backups.files.keys().some((file) => file.startsWith(`${cluster}/${name}-`)),
     };
     const answer = await send();
