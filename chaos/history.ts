@@ -197,6 +197,8 @@ function acts(
   for (const { id, pools } of clusters) {
     const upgradeAt = rush ? rush - random.int(60, 240) * SECOND : second(random, 8, 60);
     add(rush ? 1 : 0.6, id, { kind: 'upgrade pool', pool: 'apps' }, upgradeAt);
+    // Around the time at which a rotation recreates that pool.
+    if (pools[1]) add(0.4, id, { kind: 'upgrade pool', pool: pools[1].name }, second(random, 40, 85));
     add(0.1, id, { kind: 'bad deploy', pool: 'apps' }, upgradeAt + random.int(0, 10) * MINUTE);
     add(0.1, id, { kind: 'upgrade control plane' });
     add(0.06, id, { kind: 'start rotation' });

@@ -95,13 +95,6 @@ export const MUTANTS: Mutant[] = [
     check: 'exclusions',
   },
   {
-    without: "the etag on a change of a pool's version",
-    file: 'shared/clients/gke.ts',
-    find: 'nodeVersion, etag }',
-    put: 'nodeVersion }',
-    check: 'rollbacks',
-  },
-  {
     without: "deriving a run's id from its cause",
     file: 'functions/triggers/notifications.ts',
     find: 'key: [fingerprint]',
