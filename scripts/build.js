@@ -1,12 +1,13 @@
 // Bundles the functions and the CLI into dist. Finding and linking hundreds of small modules would be much of each start.
-import { build, type Plugin } from 'esbuild';
+// It is plain JavaScript, as `npm install` may run it on an older Node.
+import { build } from 'esbuild';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 
 const ROOT = join(import.meta.dirname, '..');
 
 /** An `import` of it would also load Node's fetch client, which takes a third as long as an empty function's start. */
-const requireHttp: Plugin = {
+const requireHttp = {
   name: 'require-http',
   setup(build) {
     build.onResolve({ filter: /^node:http$/ }, () => ({ path: 'http', namespace: 'builtin' }));
