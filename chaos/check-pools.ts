@@ -55,7 +55,6 @@ function ownValues(subject: Subject): number[] {
     writes.some((write) => write.run !== self?.id && write.since <= at + SHOWS_MS && at <= write.at);
   const requests = runs.filter(({ action, cause }) => action === 'resize' && cause.trigger === 'request');
   const choices = [
-    ...changesTo(subject).map(({ at, to }) => ({ at, to, stands: !crossed(at) })),
     ...requests.map((run) => ({
       at: run.updatedAt,
       to: run.input.nodesPerZone as number,
@@ -64,6 +63,8 @@ function ownValues(subject: Subject): number[] {
         !crossed(run.updatedAt, run) &&
         !changesTo(subject).some(({ at }) => during(lifeOf(run), at)),
     })),
+    // Last, as one that comes in the very instant in which a request ends still counts.
+    ...changesTo(subject).map(({ at, to }) => ({ at, to, stands: !crossed(at) })),
   ];
   return choices
     .sort((a, b) => a.at - b.at)
