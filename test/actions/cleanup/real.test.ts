@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { connect, createServer as createRelay } from 'node:net';
 import { join } from 'node:path';
 import { concurrently } from '../../../shared/concurrently.ts';
@@ -416,6 +416,21 @@ test('a list of more than one page comes whole, over one connection', async () =
     '--json',
   );
   expect([JSON.parse(stdout).namespaces.length, connections]).toEqual([520, 1]);
+});
+
+test.each([
+  ['a token file', { tokenFile: 'credential' }, 'steward-token\n'],
+  [
+    'a plugin',
+    { exec: { command: './credential' } },
+    `#!/bin/sh\necho '{"status": {"token": "steward-token"}}'`,
+  ],
+])('it finds %s beside the kubeconfig, as kubectl does', async (_, user, content) => {
+  const config = JSON.parse(readFileSync(plane.kubeconfig('steward'), 'utf8'));
+  const file = scratchFile('config', JSON.stringify({ ...config, users: [{ name: 'steward', user }] }));
+  writeFileSync(join(file, '../credential'), content, { mode: 0o700 });
+  const { stdout } = await steward('cleanup', '--kubeconfig', file, '--namespaces', 'default', '--json');
+  expect(JSON.parse(stdout)).toMatchObject({ namespaces: [{ name: 'default', decision: 'keep' }] });
 });
 
 test.each([
