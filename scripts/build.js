@@ -1,7 +1,7 @@
 // Bundles the functions and the CLI into dist. Finding and linking hundreds of small modules would be much of each start.
 // It is plain JavaScript, as `npm install` may run it on an older Node.
 import { build } from 'esbuild';
-import { rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const ROOT = join(import.meta.dirname, '..');
@@ -17,9 +17,25 @@ const requireHttp = {
   },
 };
 
+/** A bundle carries the licence of every package in it. */
+function licencesOf(inputs) {
+  const packages = new Set(
+    inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+  );
+  return [...packages]
+    .sort()
+    .map((folder) => {
+      const read = (file) => readFileSync(join(ROOT, folder, file), 'utf8');
+      const { name, version, license } = JSON.parse(read('package.json'));
+      const texts = readdirSync(join(ROOT, folder)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+      return [`# ${name} ${version} (${license})`, ...texts.map(read)].join('\n\n');
+    })
+    .join('\n\n');
+}
+
 rmSync(join(ROOT, 'dist'), { recursive: true, force: true });
 for (const [folder, entry] of Object.entries({ functions: 'index.ts', cli: 'main.ts' })) {
-  await build({
+  const { metafile } = await build({
     absWorkingDir: ROOT,
     entryPoints: [`${folder}/${entry}`],
     outdir: `dist/${folder}`,
@@ -33,5 +49,7 @@ for (const [folder, entry] of Object.entries({ functions: 'index.ts', cli: 'main
     format: 'esm',
     platform: 'node',
     target: 'node24',
+    metafile: true,
   });
+  writeFileSync(join(ROOT, 'dist', folder, 'LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
 }

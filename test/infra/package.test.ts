@@ -26,11 +26,12 @@ test('the upload is the same at any time and in any time zone', async () => {
 
 test('it holds the deployed code, and a lock file of its dependencies that npm accepts', async () => {
   const { files } = await upload();
-  const manifests = Object.keys(files).filter((path) => !/^(index\.mjs|dist\/functions\/.*\.js)$/.test(path));
+  const manifests = Object.keys(files).filter((path) => !/^(index\.mjs|dist\/functions\/.*)$/.test(path));
   expect(manifests).toEqual(['package.json', 'package-lock.json']);
 
   const { main, type, scripts, dependencies } = JSON.parse(files['package.json']);
   expect(Object.keys(files)).toContain(main);
+  expect(files['dist/functions/LICENSES.txt']).toMatch(/^# zod .*\(MIT\)\s+MIT License/m);
   expect({ type, scripts }).toEqual({ type: 'module', scripts: { 'gcp-build': '' } });
   // The second is only imported on first use.
   expect(Object.keys(dependencies)).toEqual(
