@@ -94,7 +94,7 @@ export async function surveyProject(context: Context, project: string): Promise<
     const wanted = policy.projects.includes(project) || (await owesAnything(records, project));
     records.put(surveys, project, wanted ? updated : undefined);
     if (faults.length === 0) return;
-    const text = `Project ${project} cannot be surveyed in full, so its schedules start nothing but wake-ups. ${sentence(list(faults, 3))} It is tried again within minutes. To check the set-up: steward doctor`;
+    const text = `Project ${project} cannot be surveyed in full, so its schedules start nothing but wake-ups. ${sentence(list([...new Set(faults)], 3))} It is tried again within minutes. To check the set-up: steward doctor`;
     await tell(context, records, ['survey', project, Math.floor(now / DAY)], { text, urgency: 'warning' });
   });
 }
