@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { NAMESPACES } from '../shared/clients/kube-model.ts';
 import { concurrently } from '../shared/concurrently.ts';
@@ -11,13 +12,17 @@ const ROUNDS = 9;
 
 async function measure(args) {
   const start = performance.now();
-  const { code, stderr } = await execute(process.execPath, [
+  const { code, stdout, stderr } = await execute(process.execPath, [
     '--require',
     join(ROOT, 'bench/peak-memory.cjs'),
     ...args,
   ]);
   if (code !== 0) throw new Error(stderr);
-  return { seconds: (performance.now() - start) / 1000, mebibytes: /peak (\d+)/.exec(stderr)[1] / 1024 };
+  return {
+    stdout,
+    seconds: (performance.now() - start) / 1000,
+    mebibytes: /peak (\d+)/.exec(stderr)[1] / 1024,
+  };
 }
 
 const plane = await startControlPlane({ controllers: false });
@@ -55,7 +60,9 @@ try {
     made = count;
 
     const before = await requests();
-    await measure(plan);
+    const { namespaces } = JSON.parse((await measure(plan)).stdout);
+    const warned = namespaces.filter(({ decision }) => decision === 'warn');
+    assert.deepEqual([namespaces.length, warned.length], [count, Math.floor(count / 3)]);
     const calls = (await requests()) - before;
     const samples = [];
     for (let round = 0; round < ROUNDS; round++) samples.push([await measure(plain), await measure(plan)]);

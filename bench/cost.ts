@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { DAY } from '../shared/time/duration.ts';
 import { fleetOf, Metered } from './metered.ts';
 
@@ -23,6 +24,9 @@ async function month(size, rules) {
   const { clusters, scope } = fleetOf(size);
   const world = await Metered.of({ clusters }, { ...scope, ...rules });
   const week = await world.during(() => world.runFor(7 * DAY));
+  // Five nights of eight writes down and eight up, or a look at the nodes and Pods every five minutes.
+  if (rules.resize) assert.equal(week.gkeWrites, size * 5 * 16);
+  else assert.ok(week.kube >= size * 2 * 7 * 288);
   return Object.keys(PRICES).map((what) => (week[what] * 30) / 7);
 }
 

@@ -103,7 +103,7 @@ for (const [size, projects] of [
     'idle tick: reads': idleTick.reads,
     'idle tick: GKE calls': idleTick.gkeReads + idleTick.gkeWrites,
     writes: wake.gkeWrites,
-    'busiest minute, all projects': busiestMinute(world.writeTimes),
+    "most in a project's minute": Math.max(...Object.values(world.writeTimes).map(busiestMinute)),
     minutes: round(minutes, 1),
     quota: round(quota, 1),
     operations: round(operations, 1),

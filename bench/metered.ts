@@ -1,5 +1,6 @@
 import { Simulation } from '../cli/simulation.ts';
 import { Sandbox } from '../sandbox/sandbox.ts';
+import { isRead } from '../shared/clients/gke-api.ts';
 import { MemoryStore } from '../shared/runs/memory-store.ts';
 
 /** A simulation that counts what Google would bill, and keeps steward's own time apart from its stand-ins'. */
@@ -17,8 +18,8 @@ export class Metered extends Simulation {
     logBytes: 0,
     ms: 0,
   };
-  /** Of every GKE write, accepted or not. */
-  writeTimes = [];
+  /** By project: when each GKE write came, accepted or not. */
+  writeTimes = {};
   #standInMs = 0;
 
   static async of(fleet, policy) {
@@ -44,10 +45,10 @@ export class Metered extends Simulation {
     this.#watch(sandbox.gke, 'compute', () => counts.compute++);
     const { kube } = sandbox;
     sandbox.kube = (route) => this.#watch(kube(route), 'send', () => counts.kube++);
-    this.#watch(sandbox.gke, 'call', ([method]) => {
-      if (/^(get|list|fetch)/.test(method)) return counts.gkeReads++;
+    this.#watch(sandbox.gke, 'call', ([method, { name }]) => {
+      if (isRead(method)) return counts.gkeReads++;
       counts.gkeWrites++;
-      this.writeTimes.push(this.now);
+      (this.writeTimes[name.split('/')[1]] ??= []).push(this.now);
     });
     const { tick } = this;
     this.tick = () => (counts.ticks++, tick());
