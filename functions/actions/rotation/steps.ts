@@ -9,7 +9,7 @@ import { operationOf, send, untilDone } from '../../../shared/runs/operations.ts
 import { fail, next, replan, wait, type Outcome } from '../../../shared/runs/outcome.ts';
 import { awaitQuota } from '../../../shared/runs/quota.ts';
 import { TROUBLE } from '../../../shared/runs/report.ts';
-import { DAY, MINUTE } from '../../../shared/time/duration.ts';
+import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { sentence } from '../../../shared/words.ts';
 import { runProbe } from '../../../shared/workloads/probes.ts';
@@ -38,7 +38,8 @@ async function start(step: RotationStep): Promise<Outcome> {
   if (!sent) {
     // Someone else got there first, and a second start would begin another.
     if (stageOf(cluster, state.before) !== 'none') return replan();
-    const held = (await notYet(step)) ?? (await takePlace(step)) ?? (await awaitQuota(step));
+    const held =
+      (await notYet(step)) ?? (await takePlace(step)) ?? (await busy(step)) ?? (await awaitQuota(step));
     if (held) return held;
     if (step.run.cause.trigger === 'schedule') await take(step, placeKey(settingsOf(step)));
     return send(step, doing, () => gke.startRotation(cluster, step.input.kind === 'credentials'));
@@ -63,6 +64,12 @@ async function start(step: RotationStep): Promise<Outcome> {
   }
   Object.assign(state, { startedAt: sent.at, sent: undefined });
   return next('announce');
+}
+
+/** GKE would refuse a start now, and any attempt whose answer is lost has to be put to a person. */
+async function busy({ gke, cluster }: RotationStep): Promise<Outcome | undefined> {
+  const other = (await gke.operations(cluster)).find(({ done }) => !done);
+  return other && wait(`Waiting for GKE to finish ${other.name}.`, { patienceMs: 4 * HOUR });
 }
 
 /** For a rotation that only seems to be under way. Nothing is done to the cluster until that is settled. */

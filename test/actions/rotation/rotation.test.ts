@@ -195,6 +195,13 @@ describe('a start whose answer is lost', () => {
   });
 });
 
+test('no start is sent while GKE is busy with the cluster', async () => {
+  const world = await fleet();
+  upgradePool(world.sandbox.world, world.cluster, world.pool(), NEW_VERSION, 'AUTOMATIC');
+  expect((await world.ask(ROTATE, DAY)).status).toBe('succeeded');
+  expect(world.sent('startIPRotation')).toHaveLength(1);
+});
+
 test('the plan says what will hurt, and names static tokens without reading them', async () => {
   const workloads = [{ name: 'shop/db', budget: { maxUnavailable: 0 } }];
   const maintenancePolicy = { window: { ...NIGHTLY.window, ...excluded('2027-01-09').window } };
