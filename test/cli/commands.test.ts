@@ -5,7 +5,8 @@ import { ACME_FLEET, ACME_POLICY } from '../../sandbox/acme.ts';
 import { Sandbox } from '../../sandbox/sandbox.ts';
 import { HOUR } from '../../shared/time/duration.ts';
 import { scratchFile, steward } from '../support/processes.ts';
-import { execute, ROOT } from '../support/system.ts';
+import { execute, ROOT, THOROUGH } from '../support/system.ts';
+import { overTheWire } from '../support/world.ts';
 
 describe('demo', () => {
   test('has all four actions succeed, started by a request, a schedule and a notification', async () => {
@@ -20,6 +21,16 @@ describe('demo', () => {
       expect.arrayContaining(['request', 'schedule', 'notification']),
     );
   });
+
+  if (THOROUGH) {
+    test('ends the same over gRPC and TLS', async () => {
+      const sandbox = await Sandbox.create(ACME_FLEET);
+      const simulation = new Simulation(sandbox, ACME_POLICY, { connections: await overTheWire(sandbox) });
+      simulation.tickEveryMs = HOUR / 2;
+      await liveTheWeek(simulation);
+      expect(checkFleet(sandbox, await simulation.runs())).toEqual([]);
+    });
+  }
 
   test('notices when the fleet does not end as it should', async () => {
     const sandbox = await Sandbox.create(ACME_FLEET);

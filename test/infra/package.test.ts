@@ -26,7 +26,9 @@ test('the upload is the same at any time and in any time zone', async () => {
 
 test('it holds the deployed code, and a lock file of its dependencies that npm accepts', async () => {
   const { files } = await upload();
-  const manifests = Object.keys(files).filter((path) => !/^(index\.mjs|dist\/functions\/.*)$/.test(path));
+  const manifests = Object.keys(files).filter(
+    (path) => !/^(index\.mjs|dist\/functions\/(.*\.js|LICENSES\.txt))$/.test(path),
+  );
   expect(manifests).toEqual(['package.json', 'package-lock.json']);
 
   const { main, type, scripts, dependencies } = JSON.parse(files['package.json']);

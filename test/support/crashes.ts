@@ -1,4 +1,5 @@
 import { work } from '../../functions/triggers/worker.ts';
+import { isRead } from '../../shared/clients/gke-api.ts';
 
 /**
  * Stops a worker dead at one of its effects: before or after a save or an outside write. The effects are
@@ -33,7 +34,7 @@ export function interrupt(world, choose) {
   const { gke } = world.sandbox;
   const call = gke.call;
   gke.call = (method, request) =>
-    /^(get|list|fetch)/.test(method) ? call(method, request) : around(method, () => call(method, request));
+    isRead(method) ? call(method, request) : around(method, () => call(method, request));
   const callKube = world.sandbox.callKube.bind(world.sandbox);
   world.sandbox.callKube = (cluster, request) =>
     request.method === 'GET'

@@ -123,16 +123,16 @@ test('a stalled write is not written off when its twin is seen to have arrived',
   expect(world.sizes()).toEqual([2, 2, 2]);
 });
 
-function peakThenNap(peakEnds, apps) {
+function peakThenNap(apps) {
   const resize = [
-    { ...PEAK, during: `Mon 08:00-${peakEnds} UTC` },
-    { ...NAP, downtime: `Mon ${peakEnds}-08:40 UTC`, sleepSize: { nodesPerZone: 1 } },
+    { ...PEAK, during: 'Mon 08:00-08:01 UTC' },
+    { ...NAP, downtime: 'Mon 08:01-08:40 UTC', sleepSize: { nodesPerZone: 1 } },
   ];
   return simulate({ clusters: [devCluster({ apps })], policy: { resize } });
 }
 
 test("a peak's limits that arrive during the next run are not taken for a person's", async () => {
-  const world = await peakThenNap('08:01', { autoscaling: AUTO });
+  const world = await peakThenNap({ autoscaling: AUTO });
   const stalled = stall(world, 'before setNodePoolAutoscaling', 2);
   await world.runWhile(() => stalled.length < 2);
   await stalled[0]();
@@ -141,7 +141,7 @@ test("a peak's limits that arrive during the next run are not taken for a person
 });
 
 test("a peak's size that arrives late in a sleep does not outlive the wake-up", async () => {
-  const world = await peakThenNap('08:01');
+  const world = await peakThenNap();
   const stalled = stall(world, 'before setNodePoolSize');
   await world.runUntil(at('2027-01-04T08:36Z'));
   await stalled[0]();
@@ -185,7 +185,7 @@ test.each([
 ])(
   "a peak's floor that arrives late, with the pool %s, goes although a person has changed the maximum since",
   async (_, time) => {
-    const world = await peakThenNap('08:01', { autoscaling: AUTO });
+    const world = await peakThenNap({ autoscaling: AUTO });
     const stalled = stall(world, 'before setNodePoolAutoscaling');
     await world.runUntil(at(`2027-01-04T${time}:10Z`));
     await stalled[0]();
