@@ -94,7 +94,7 @@ function inconclusive(step: GuardStep, { cause, text }: Why, grounds: Grounds): 
 
 /** What a person can do who finds that the version is to blame after all. */
 function decisionCommands({ run, state, cluster }: GuardStep): SuggestedCommand[] {
-  if (run.target.pool)
+  if (run.target.pool && !cluster.autopilot)
     return [rollbackCommand('roll it back, if the version is to blame', run, state.upgrade)];
   return [suggestCommand('keep further upgrades away', 'steward', 'hold', cluster.id, '--control-plane')];
 }

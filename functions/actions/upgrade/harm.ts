@@ -1,5 +1,6 @@
 // Follows a regression after its verdict, until the cluster shows that it is over.
 import { CallError } from '../../../shared/clients/errors.ts';
+import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { compareVersions } from '../../../shared/clients/versions.ts';
 import { suggestCommand, type Advice, type SuggestedCommand } from '../../../shared/commands.ts';
 import { clusterAlertName, type ClusterAlert } from '../../../shared/engine/cluster-alerts.ts';
@@ -135,7 +136,7 @@ export async function followRegressions(view: ClusterView, openKeys: string[]): 
     }
 
     const rollback = harm.rollback ? await records.get(runs, harm.rollback) : undefined;
-    const response = describeResponse(targetOf(cluster.id, pool), harm, rollback, reach);
+    const response = describeResponse(cluster, targetOf(cluster.id, pool), harm, rollback, reach);
     lasting.push({
       key,
       urgency: 'critical',
@@ -166,6 +167,7 @@ function suggestRollback(target: Target & { kind: 'pool' }, harm: Harm): Suggest
 }
 
 function describeResponse(
+  cluster: Cluster,
   target: Target,
   harm: Harm,
   rollback: Run | undefined,
@@ -181,6 +183,7 @@ function describeResponse(
     );
     return { text: 'A control plane is never rolled back automatically.', commands: [hold] };
   }
+  if (cluster.autopilot) return { text: 'On Autopilot, node pools cannot be rolled back.' };
   const text = rollback ? `Its rollback ${ROLLBACK_STATES[statusOf(rollback)]}.` : '';
   const isLeftToPeople = reach !== 'none' && (!rollback || rollback.phase.kind === 'ended');
   return { text, commands: isLeftToPeople ? [suggestRollback(target, harm)] : [] };

@@ -161,7 +161,7 @@ async function startRollback(
   const onlyReporting = whyOnlyReporting(step);
   if (onlyReporting || onRegression === 'notify') {
     const text = `Nothing was rolled back, as ${onlyReporting ?? 'onRegression is notify'}.`;
-    return { text, commands: [rollbackCommand('roll it back', run, upgrade)] };
+    return { text, commands: step.cluster.autopilot ? [] : [rollbackCommand('roll it back', run, upgrade)] };
   }
 
   const needsApproval = onRegression !== 'rollback';

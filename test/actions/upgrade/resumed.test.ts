@@ -140,3 +140,19 @@ test('on Autopilot, whose pools have no history, an upgrade is guarded once with
     { cause: { trigger: 'discovery' }, result: { verdict: 'healthy', from: OLD_VERSION, to: NEW_VERSION } },
   ]);
 });
+
+test.each([true, false])(
+  'a rollback is suggested only where GKE allows one (Autopilot: %s)',
+  async (autopilot) => {
+    const world = await guarded({ dev: { autopilot }, cart: BAD, rule: { onRegression: 'notify' } });
+    world.upgrade();
+    await world.settle();
+    await world.runFor(10 * MINUTE);
+    const [guard] = await world.runsOf('guard');
+    const { body } = await world.call('ops', 'GET', '/v1/status');
+    const harm = body.attention.find(({ run }) => run === guard.id);
+    const suggestsRollback = ({ commands = [] }) => commands.some(({ words }) => words[1] === 'rollback');
+    expect(guard.result.verdict).toBe('regression');
+    expect([guard, harm].map(suggestsRollback)).toEqual([!autopilot, !autopilot]);
+  },
+);
