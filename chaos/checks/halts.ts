@@ -23,6 +23,11 @@ export function* checkHalts(trace: Trace) {
         ({ startedAt, endedAt = Infinity }) => startedAt < at && at + TOO_LATE_MS < endedAt,
       );
       if (!upgrade || isExcused(trace, guard, at)) continue;
+      if (trace.world.clusters[pool.cluster]!.autopilot) {
+        if (!wasToldOfRefusal(trace, guard))
+          yield `Nobody was told that ${upgrade.name} on ${pool.cluster} cannot be halted.`;
+        continue;
+      }
       const wasCancelled = cancellations.some(
         (write) => upgrade.startedAt <= write.at && write.at <= at + AT_ONCE_MS,
       );
@@ -30,6 +35,12 @@ export function* checkHalts(trace: Trace) {
         yield `${upgrade.name} on ${pool.cluster} went on after the regression of ${formatTime(at)}.`;
     }
   }
+}
+
+/** GKE lets nobody cancel the upgrade of Autopilot's nodes. */
+function wasToldOfRefusal(trace: Trace, guard: RunSummary): boolean {
+  const halt = childrenOf(trace, guard).find(({ action }) => action === 'halt');
+  return halt?.status === 'refused' && trace.messages.some(({ run }) => run === halt.id);
 }
 
 /** A guard can stay live after its response, to hold clusters that it could not list. */
