@@ -7,7 +7,8 @@ import { MemoryBackups } from '../shared/clients/backups.ts';
 import type { Context } from '../shared/context.ts';
 import { MemoryStore } from '../shared/store/memory-store.ts';
 import { runs } from '../shared/engine/runs.ts';
-import { statusOf, type Run, type Status } from '../shared/engine/run.ts';
+import type { ReasonCode } from '../shared/engine/reason-code.ts';
+import { reasonCodesOf, statusOf, type Run, type Status } from '../shared/engine/run.ts';
 import { TaskQueue, type Task } from '../shared/task.ts';
 import { Transaction } from '../shared/store/transaction.ts';
 import { NOTIFICATION_TOPIC } from '../shared/settings.ts';
@@ -15,10 +16,21 @@ import { MINUTE } from '../shared/time/duration.ts';
 import { push } from './push.ts';
 
 /** A stored run, with its status and its target's parts at hand. */
-export type RunSummary = Run & { status: Status; cluster: string | undefined; pool: string | undefined };
+export type RunSummary = Run & {
+  status: Status;
+  reasonCodes: ReasonCode[];
+  cluster: string | undefined;
+  pool: string | undefined;
+};
 
 export function summarize(run: Run): RunSummary {
-  return { ...run, status: statusOf(run), cluster: run.target.cluster, pool: run.target.pool };
+  return {
+    ...run,
+    status: statusOf(run),
+    reasonCodes: reasonCodesOf(run),
+    cluster: run.target.cluster,
+    pool: run.target.pool,
+  };
 }
 
 /** Steward and a sandbox on one virtual clock, which jumps from each event to the next. */

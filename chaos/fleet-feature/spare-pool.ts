@@ -40,7 +40,7 @@ export const grow: Action<object, GrowState, unknown, SizeResult, 'prepare' | 'a
   },
   async preconditions({ cluster }) {
     if (cluster.labels[NO_GROWTH_LABEL] === undefined) return [];
-    return [refuse(`The cluster has the label ${NO_GROWTH_LABEL}.`)];
+    return [refuse('policy', `The cluster has the label ${NO_GROWTH_LABEL}.`)];
   },
   steps: {
     async prepare(step) {

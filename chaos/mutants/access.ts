@@ -21,7 +21,7 @@ export const access: Mutant[] = [
   {
     without: 'checking those rights again when the run is planned',
     file: 'shared/engine/plan-run.ts',
-    find: 'if (objection) return refuse(objection);',
+    find: "if (objection) return refuse('forbidden', objection);",
     replacement: '',
     check: 'access',
     needs: [revokesWaitingRequest],

@@ -177,7 +177,7 @@ export const engine: Mutant[] = [
   {
     without: 'checking the revision that a request saw',
     file: 'shared/engine/plan-run.ts',
-    find: 'if (outdated) return refuse(outdated);',
+    find: "if (outdated) return refuse('outdated', outdated);",
     replacement: '',
     test: { file: 'test/triggers/revisions.test.ts', name: 'placed while it waits' },
   },

@@ -108,8 +108,8 @@ export const resize: Mutant[] = [
   {
     without: 'leaving alone a pool whose size Terraform owns',
     file: 'functions/actions/resize/preconditions.ts',
-    find: 'if (terraformOwnsSize(policy, cluster, pool)) refusals',
-    replacement: 'if (false) refusals',
+    find: 'if (terraformOwnsSize(policy, cluster, pool))',
+    replacement: 'if (false)',
     test: { file: 'test/actions/resize/terraform.test.ts', name: 'is not resized on request' },
   },
   {

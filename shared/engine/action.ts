@@ -22,7 +22,7 @@ export interface Plan<State, StepName extends string = string> extends PlanText 
   /** No error ends the run: it waits, tells a person and tries again. */
   keepsTrying?: boolean;
   /** Reasons to refuse this plan, each with what would lift it. See also `Action.preconditions`. */
-  blockers?: string[];
+  blockers?: End[];
   /** What it destroys or disrupts. A request that names a dry run may do no more than that one's plan. */
   impacts?: Impact[];
   /** It disrupts, but only a pause holds it back. */

@@ -39,7 +39,11 @@ export async function awaitResume({ policy, records, run }: FleetPlanning): Prom
   if (pause && !pause.releasing) {
     run.paused = true;
     const commands = [resumeCommand(pauseRevision(pause))];
-    return wait(`Disruptive work has been paused since ${iso(pause.at)}.`, { id: 'pause', commands });
+    return wait(`Disruptive work has been paused since ${iso(pause.at)}.`, {
+      id: 'pause',
+      code: 'paused',
+      commands,
+    });
   }
   if (run.paused) revise(run, 'The pause that stopped it has ended.');
   run.paused = undefined;
@@ -56,7 +60,7 @@ export async function awaitThaw(step: Planning): Promise<Wait | undefined> {
 function awaitEndOfFreeze(step: Planning): Wait | undefined {
   const freeze = activeFreeze(step);
   if (!freeze) return undefined;
-  return wait(freeze.reason, { id: 'freeze', until: freeze.until, everyMs: 5 * MINUTE });
+  return wait(freeze.reason, { id: 'freeze', code: 'frozen', until: freeze.until, everyMs: 5 * MINUTE });
 }
 
 /** All the gates on disruptive work. A run that passes has a slot under each concurrency limit. */
@@ -68,7 +72,7 @@ export async function passGates(step: Planning): Promise<Wait | undefined> {
     const others = await blockersOf(step, lock);
     if (others.length === 0) continue;
     const reason = `Waiting for a place under limits.concurrency.${name} (${limit}), behind ${list(others, 3)}.`;
-    return wait(reason, { id: 'slot', patienceMs: 4 * HOUR });
+    return wait(reason, { id: 'slot', code: 'concurrency', patienceMs: 4 * HOUR });
   }
   await tryToLock(step, ...slots.map(({ lock }) => lock));
   return undefined;

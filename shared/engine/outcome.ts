@@ -1,6 +1,7 @@
 // What a step returns. Waiting is an outcome, never a sleep or an exception.
 import type { SuggestedCommand } from '../commands.ts';
 import { HOUR, SECOND } from '../time/duration.ts';
+import type { ReasonCode } from './reason-code.ts';
 import type { Ending, FinalStatus, Waiting } from './run.ts';
 
 export interface Wait {
@@ -8,6 +9,8 @@ export interface Wait {
   reason: string;
   /** Tells apart the waits of one step. Each has its own deadline, and its own message when that passes. */
   id: string;
+  /** Set by the gates. */
+  code?: ReasonCode;
   /** Its time starts afresh, even if a wait with this ID came up a short while ago. */
   restarts?: boolean;
   /** What a person can do about it. */
@@ -62,9 +65,20 @@ export function wait(reason: string, options: Partial<Omit<Wait, 'kind' | 'reaso
 }
 
 export const done = endingAs('succeeded');
-/** It would be wrong or unsafe to go on. Name every blocker, and what lifts it. */
-export const refuse = endingAs('refused');
 /** It was tried, and did not work. */
 export const fail = endingAs('failed');
 /** It is no longer wanted. */
 export const cancel = endingAs('cancelled');
+
+type Codes = ReasonCode | ReasonCode[];
+
+/** It would be wrong or unsafe to go on. Name every blocker, and what lifts it. */
+export function refuse<Result>(
+  codes: Codes,
+  reason: string,
+  details: Details & { result: Result },
+): End<Result>;
+export function refuse(codes: Codes, reason: string, details?: Details): End;
+export function refuse(codes: Codes, reason: string, details?: Details): End {
+  return { kind: 'end', status: 'refused', codes: [...new Set([codes].flat())], reason, ...details };
+}

@@ -43,7 +43,7 @@ export async function planRun(
   // Once the run has begun, its target changes by its own doing.
   const outdated =
     target && !hasBegun(run) ? await outdatedRequest(action, target, run.ifRevision) : undefined;
-  if (outdated) return refuse(outdated);
+  if (outdated) return refuse('outdated', outdated);
   const revision = target && run.dryRun ? (await action.targetState?.(target))?.revision : undefined;
 
   const decision = await action.plan(planning);
@@ -51,7 +51,7 @@ export async function planRun(
   // A request can name a rule that never existed, and its action says that best.
   if (action.ruleOf && decision.kind === 'end' && decision.status === 'refused') return decision;
   const notCovered = purpose === 'undo' ? undefined : whyNotCovered(planning);
-  if (notCovered) return { ...refuse(notCovered), isWithdrawn: true };
+  if (notCovered) return { ...refuse('policy', notCovered), isWithdrawn: true };
 
   const isObserved = purpose === 'change' && isObserving(planning);
   const outcome = await actOn(services, action, planning, decision, whyOnlyPlanned(planning, isObserved));
@@ -151,14 +151,14 @@ function findRefusal(
   const objection = by
     ? new Rights(policy, by).objection('run', run.effects ?? [], run.groups, namespaceOf(run))
     : undefined;
-  if (objection) return refuse(objection);
+  if (objection) return refuse('forbidden', objection);
 
   const refusals: End[] = isRefusal(unmet) ? [unmet] : [];
-  for (const blocker of plan.blockers ?? []) refusals.push(refuse(blocker));
+  refusals.push(...(plan.blockers ?? []));
   // A rule's own run waits for the end of a freeze. Any other was asked for now.
   const freeze =
     plan.disruptive && isOneOff(run) && 'cluster' in planning ? activeFreeze(planning) : undefined;
-  if (freeze) refusals.push(refuse(freeze.reason));
+  if (freeze) refusals.push(refuse('frozen', freeze.reason));
   const refusal = joinRefusals(refusals);
   if (refusal) return { ...refusal, commands: refusal.commands ?? plan.commands };
 
@@ -174,7 +174,7 @@ function refuseUnseenHarm({ acceptedImpacts, wasPlanUnseen }: Run, plan: Plan<un
   const opening = wasPlanUnseen
     ? 'No plan could be shown when it was asked for, and its plan does harm.'
     : 'The plan now does more harm than the one that was shown.';
-  return refuse(`${opening} ${unseen.join(' ')} Ask again to see the present plan.`);
+  return refuse('outdated', `${opening} ${unseen.join(' ')} Ask again to see the present plan.`);
 }
 
 function disrupts({ disruptive, emergency, disruptsLater }: Plan<unknown>): boolean {

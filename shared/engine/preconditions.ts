@@ -23,5 +23,6 @@ export function joinRefusals(refusals: End[]): End | undefined {
   if (refusals.length === 0) return undefined;
   const commands = refusals.flatMap((refusal) => refusal.commands ?? []);
   const reason = refusals.map((refusal) => refusal.reason).join(' ');
-  return refuse(reason, { commands: commands.length > 0 ? commands : undefined });
+  const codes = refusals.flatMap((refusal) => refusal.codes ?? []);
+  return refuse(codes, reason, { commands: commands.length > 0 ? commands : undefined });
 }

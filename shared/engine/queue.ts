@@ -67,7 +67,7 @@ async function supersede(
   const other = await records.get(runs, holder);
   if (!other || action.takesTurns?.(run, other)) return undefined;
   const objection = supersedeObjection(action, policy, run, other);
-  if (objection) return refuse(objection);
+  if (objection) return refuse('forbidden', objection);
   const isOlder = requestedAt(other) < requestedAt(run);
   if (!isOlder && !supersedeObjection(action, policy, other, run)) return undefined;
   requestStop(services, records, other, {

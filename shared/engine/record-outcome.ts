@@ -70,7 +70,9 @@ function limitReplans(run: Run, outcome: Outcome): Outcome {
 
 async function end(context: Context, records: Transaction, run: Run, ending: Ending): Promise<void> {
   const { status, commands, result, isWithdrawn = false } = ending;
-  run.phase = { kind: 'ended', status, isWithdrawn, progress: run.phase.progress };
+  // A refused run fails instead if it cannot put things back.
+  const codes = status === 'refused' ? ending.codes : undefined;
+  run.phase = { kind: 'ended', status, isWithdrawn, codes, progress: run.phase.progress };
   run.reason = clip(ending.reason, LONGEST_REASON);
   run.commands = commands;
   run.result = result;

@@ -33,7 +33,7 @@ export async function recordWait(
   wait: Wait,
 ): Promise<void> {
   const now = context.now();
-  const { id, until, commands, on = 'time' } = wait;
+  const { id, code, until, commands, on = 'time' } = wait;
   const reason = clip(wait.reason, LONGEST_REASON);
   if (reason !== run.reason) note(run, now, reason, commands);
   run.reason = reason;
@@ -51,6 +51,7 @@ export async function recordWait(
     since: countedFrom,
     deadline,
     on,
+    code,
     clocks: { ...clocks, [id]: { since: countedFrom, lastAt: now } },
   };
 

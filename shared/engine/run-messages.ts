@@ -5,7 +5,7 @@ import { emit } from '../notify/events.ts';
 import { notify, type NotifyOptions } from '../notify/messages.ts';
 import { LOCAL, PUBSUB } from '../policy/access.ts';
 import type { Transaction } from '../store/transaction.ts';
-import { statusOf, stepOf, type Run } from './run.ts';
+import { reasonCodesOf, statusOf, stepOf, type Run } from './run.ts';
 
 export function logFields(run: Run) {
   const { id, action, target } = run;
@@ -37,6 +37,7 @@ function eventData(run: Run) {
     status: statusOf(run),
     result,
     reason: withCommands(reason, commands),
+    reasonCodes: reasonCodesOf(run),
     commands: commands?.map(presentCommand),
     trigger,
     rule,

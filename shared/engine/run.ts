@@ -2,6 +2,7 @@
 import type { Advice, SuggestedCommand } from '../commands.ts';
 import type { StoredImpact } from '../impact.ts';
 import { DAY } from '../time/duration.ts';
+import type { ReasonCode } from './reason-code.ts';
 
 const FINAL_STATUSES = ['planned', 'succeeded', 'failed', 'refused', 'cancelled'] as const;
 export const STATUSES = ['running', 'waiting', 'needs-approval', ...FINAL_STATUSES] as const;
@@ -65,6 +66,8 @@ export interface PlanText {
 export interface Ending<Result = unknown> {
   status: FinalStatus;
   reason: string;
+  /** The kinds of a refusal's causes. */
+  codes?: ReasonCode[] | undefined;
   commands?: SuggestedCommand[] | undefined;
   result?: Result | undefined;
   /** The run that takes over the target. */
@@ -100,7 +103,13 @@ export type Phase =
   | { kind: 'executing'; step: string; progress: Progress }
   /** Its end is decided. It first stops its children and puts things back. */
   | { kind: 'finalizing'; ending: Ending; lastStep?: string | undefined; progress?: Progress | undefined }
-  | { kind: 'ended'; status: FinalStatus; isWithdrawn: boolean; progress?: Progress | undefined };
+  | {
+      kind: 'ended';
+      status: FinalStatus;
+      isWithdrawn: boolean;
+      codes?: ReasonCode[] | undefined;
+      progress?: Progress | undefined;
+    };
 
 /** What a run waits for, in any phase but `ended`. */
 export interface Waiting {
@@ -109,6 +118,7 @@ export interface Waiting {
   deadline: number;
   /** An approval and the end of a child each wake the run early. */
   on: 'approval' | 'children' | 'time';
+  code?: ReasonCode | undefined;
   /** By ID, the waits of the present step. Each counts its own time, though they may take turns. */
   clocks: Record<string, { since: number; lastAt: number }>;
 }
@@ -249,6 +259,12 @@ export function statusOf({ phase, waiting }: Run): Status {
   if (phase.kind === 'ended') return phase.status;
   if (!waiting) return 'running';
   return waiting.on === 'approval' ? 'needs-approval' : 'waiting';
+}
+
+/** Format 1 has none. */
+export function reasonCodesOf({ phase, waiting }: Run): ReasonCode[] {
+  if (phase.kind === 'ended') return phase.codes ?? [];
+  return waiting?.code ? [waiting.code] : [];
 }
 
 export function hasEnded({ phase }: Run): boolean {

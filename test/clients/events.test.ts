@@ -61,6 +61,7 @@ test('a dry run, a refused one and a cancelled one each start and end', async ()
     ['refused', 'running'],
     ['cancelled', 'running'],
   ]);
+  expect(events().find(({ status }) => status === 'refused').reasonCodes).toEqual(['not-found']);
 });
 
 test('an outage of the topic delays no run, and the events arrive in order after it', async () => {

@@ -174,7 +174,7 @@ async function findExtension(
   if (hasBegun && limit > now)
     return done(`${expires} Its rule's maxTtl allows no more.`, { result: { outcome: 'capped', expiresAt } });
   const reason = `The expiry of ${name} stays at ${expiresAt}. ${AT_MAX_TTL}`;
-  return refuse(reason, { result: { outcome: 'at-max-ttl', expiresAt } });
+  return refuse('policy', reason, { result: { outcome: 'at-max-ttl', expiresAt } });
 }
 
 function ruleOf({ policy, cluster }: Planning<Input>, metadata: Namespace['metadata']) {
@@ -193,5 +193,5 @@ function gone({ cluster, input }: Planning<Input>, reason: string): End<Result> 
   const commands = [
     suggestCommand('look for its backup', 'steward', 'namespaces', cluster.id, input.namespace),
   ];
-  return refuse(reason, { commands, result: { outcome: 'gone' } });
+  return refuse('not-found', reason, { commands, result: { outcome: 'gone' } });
 }

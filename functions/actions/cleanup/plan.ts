@@ -36,7 +36,7 @@ const MOST_NOTES = 30;
 export async function plan(planning: CleanupPlanning): Promise<CleanupDecision> {
   const { kube, input, run, triggerData, now } = planning;
   const beyondTheRules = whyBeyondTheRules(planning);
-  if (beyondTheRules) return refuse(beyondTheRules);
+  if (beyondTheRules) return refuse('policy', beyondTheRules);
   if (input.stripFinalizers) return planToStrip(planning, input.stripFinalizers);
 
   // Someone who asks for a cleanup also wants to know why the other namespaces stay, and until when.
@@ -150,12 +150,15 @@ async function tryDeletions(kube: Kube, verdicts: Verdict[]): Promise<string[]> 
 
 async function planToStrip(planning: CleanupPlanning, name: string): Promise<CleanupDecision> {
   if (planning.run.cause.rule)
-    return refuse('Finalizers are stripped only on an explicit request, never by a job or reaction.');
+    return refuse(
+      'forbidden',
+      'Finalizers are stripped only on an explicit request, never by a job or reaction.',
+    );
   try {
     const { metadata, targets } = await planStripping(planning.kube, name);
     if (!narrowedRules(planning)(metadata))
-      return refuse(`No cleanup rule that is enforced selects ${name}.`);
-    if (targets.length === 0) return refuse(`No finalizer that steward can see holds ${name}.`);
+      return refuse('policy', `No cleanup rule that is enforced selects ${name}.`);
+    if (targets.length === 0) return refuse('not-found', `No finalizer that steward can see holds ${name}.`);
     return {
       kind: 'plan',
       summary: `Strip the finalizers of ${list(targets, 20)}.`,
@@ -167,6 +170,6 @@ async function planToStrip(planning: CleanupPlanning, name: string): Promise<Cle
     };
   } catch (error) {
     if (!isKind(error, 'terminal', 'missing')) throw error;
-    return refuse(error.message);
+    return refuse(isKind(error, 'missing') ? 'not-found' : 'impossible', error.message);
   }
 }

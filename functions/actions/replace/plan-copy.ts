@@ -3,6 +3,7 @@ import { isKind } from '../../../shared/clients/errors.ts';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import type { MachineType } from '../../../shared/clients/gke-reader.ts';
 import { regionOf } from '../../../shared/clients/names.ts';
+import { refuse, type End } from '../../../shared/engine/outcome.ts';
 import { movesOf } from '../../../shared/fleet/pool-moves.ts';
 import { sizeLimits } from '../../../shared/fleet/size-limits.ts';
 import { count, list, quote, suggest } from '../../../shared/words.ts';
@@ -20,7 +21,7 @@ export interface PlannedCopy {
   changes: Difference[];
   /** Absent if Compute Engine would not say. */
   machine: MachineType | undefined;
-  blockers: string[];
+  blockers: End[];
   notes: string[];
 }
 
@@ -50,21 +51,27 @@ export async function planCopy(
     notes: [],
   };
 
-  if (taken.includes(name)) copy.blockers.push(`The name ${name} is taken. Choose another newPool.`);
+  if (taken.includes(name))
+    copy.blockers.push(refuse('conflict', `The name ${name} is taken. Choose another newPool.`));
   const { max } = sizeLimits(planning, copy);
-  if (nodesPerZone > max) copy.blockers.push(`limits.sizes keeps pool ${name} at ${max} or fewer per zone.`);
+  if (nodesPerZone > max)
+    copy.blockers.push(refuse('policy', `limits.sizes keeps pool ${name} at ${max} or fewer per zone.`));
   const { machineType, diskType } = description.config ?? {};
   if (takesOnlyHyperdisk(machineType) && diskType?.startsWith('pd-'))
     copy.blockers.push(
-      `A ${machineType ?? ''} cannot boot from ${diskType}. Set diskType to hyperdisk-balanced.`,
+      refuse(
+        'impossible',
+        `A ${machineType ?? ''} cannot boot from ${diskType}. Set diskType to hyperdisk-balanced.`,
+      ),
     );
   await checkDiskAndImage(planning, copy);
   const region = regionOf(cluster.location);
   const foreign = zones.filter((zone) => regionOf(zone) !== region);
-  if (foreign.length > 0) copy.blockers.push(`The cluster is in ${region}, and ${list(foreign)} is not.`);
+  if (foreign.length > 0)
+    copy.blockers.push(refuse('impossible', `The cluster is in ${region}, and ${list(foreign)} is not.`));
   else await lookUpMachine(planning, copy);
   const denial = await actAsProblem(gke, cluster, description.config?.serviceAccount);
-  if (denial?.isCertain) copy.blockers.push(`${denial.problem} ${denial.fix}`);
+  if (denial?.isCertain) copy.blockers.push(refuse('impossible', `${denial.problem} ${denial.fix}`));
   else if (denial) copy.notes.push(denial.problem);
   if (pool.version !== cluster.version && !(await gke.versions(cluster)).all.includes(pool.version))
     copy.notes.push(
@@ -83,7 +90,9 @@ async function checkDiskAndImage({ gke, cluster, input }: MovePlanning, copy: Pl
   if (!imageType) return;
   const offered = await gke.imageTypes(cluster);
   if (offered.length > 0 && !offered.includes(imageType))
-    copy.blockers.push(`GKE offers no image ${quote(imageType)}. ${suggest(imageType, offered)}`);
+    copy.blockers.push(
+      refuse('impossible', `GKE offers no image ${quote(imageType)}. ${suggest(imageType, offered)}`),
+    );
 }
 
 export function takesOnlyHyperdisk(machineType: string | null | undefined): boolean {
@@ -104,7 +113,9 @@ async function lookUpMachine({ gke, cluster }: MovePlanning, copy: PlannedCopy):
     const found = await Promise.all(copy.zones.map((zone) => gke.machineType(cluster, zone, type)));
     const without = copy.zones.filter((_, index) => !found[index]);
     if (without.length > 0)
-      copy.blockers.push(`Compute Engine has no machine type ${type} in ${list(without)}.`);
+      copy.blockers.push(
+        refuse('impossible', `Compute Engine has no machine type ${type} in ${list(without)}.`),
+      );
     copy.machine = found.find((machine) => machine !== undefined);
   } catch (error) {
     if (!isKind(error, 'denied')) throw error;

@@ -2,7 +2,7 @@
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { ZONE_LABEL } from '../../../shared/clients/kube-model.ts';
 import type { Decision, Plan } from '../../../shared/engine/action.ts';
-import { refuse } from '../../../shared/engine/outcome.ts';
+import { refuse, type End } from '../../../shared/engine/outcome.ts';
 import { describeImpact } from '../../../shared/impact.ts';
 import { formatDuration } from '../../../shared/time/duration.ts';
 import { count, list } from '../../../shared/words.ts';
@@ -27,7 +27,7 @@ import {
   takesOnlyHyperdisk,
   type PlannedCopy,
 } from './plan-copy.ts';
-import { findConflict, whyItIsNeeded } from './preconditions.ts';
+import { findConflict, refuseNeededPool } from './preconditions.ts';
 import {
   deletesPool,
   poolNamed,
@@ -45,14 +45,19 @@ const UNTESTED = 'If no workload comes to run on the copy, a person is asked bef
 
 export async function plan(planning: MovePlanning): Promise<Decision<State, StepName, Result>> {
   const { cluster, run, gke } = planning;
-  if (cluster.autopilot) return refuse(`${cluster.id} is an Autopilot cluster: GKE manages its nodes.`);
+  if (cluster.autopilot)
+    return refuse('impossible', `${cluster.id} is an Autopilot cluster: GKE manages its nodes.`);
   const pool = poolNamed(planning, poolNameOf(planning));
   const original = pool && (await describePool(gke, cluster, pool.name));
-  if (!pool || !original) return refuse(`Cluster ${cluster.id} has no pool ${poolNameOf(planning)}.`);
+  if (!pool || !original)
+    return refuse('not-found', `Cluster ${cluster.id} has no pool ${poolNameOf(planning)}.`);
   if (pool.managedBy)
-    return refuse(`Pool ${pool.name} belongs to ${pool.managedBy}, which creates, sizes and deletes it.`);
-  const need = run.action === 'retire' ? await whyItIsNeeded(planning, pool) : undefined;
-  if (need) return refuse(need);
+    return refuse(
+      'impossible',
+      `Pool ${pool.name} belongs to ${pool.managedBy}, which creates, sizes and deletes it.`,
+    );
+  const needed = run.action === 'retire' ? await refuseNeededPool(planning, pool) : undefined;
+  if (needed) return needed;
   const conflict = await findConflict(planning, pool);
   if (conflict) return conflict;
 
@@ -61,7 +66,10 @@ export async function plan(planning: MovePlanning): Promise<Decision<State, Step
   const planned = toPlan(planning, pool, copy, assessment);
   if (copy && (await hasOtherVersions(planning, pool)))
     planned.blockers?.push(
-      `Not all nodes of pool ${pool.name} run ${pool.version}. Finish its upgrade or roll it back first.`,
+      refuse(
+        'conflict',
+        `Not all nodes of pool ${pool.name} run ${pool.version}. Finish its upgrade or roll it back first.`,
+      ),
     );
   return planned;
 }
@@ -193,7 +201,7 @@ function describeEnd(planning: MovePlanning, { name }: Pool, { pods }: Assessmen
   return `${end} If no workload is left to watch, it is deleted as soon as it is empty.`;
 }
 
-function findBlockers({ run, input }: MovePlanning, { concerns }: Assessment): string[] {
+function findBlockers({ run, input }: MovePlanning, { concerns }: Assessment): End[] {
   const open = concerns.filter((concern) => isRefused(concern, run.action, input));
   if (open.length === 0) return [];
   const kinds = open.map(({ kind }) => kind);
@@ -201,11 +209,13 @@ function findBlockers({ run, input }: MovePlanning, { concerns }: Assessment): s
   if (kinds.some((kind) => isUnacceptable(kind, run.action))) {
     const lacksRoom = kinds.some((kind) => ['cannot-fit', 'no-room', 'preempts'].includes(kind));
     const room = run.action === 'replace' ? 'raise nodesPerZone' : 'grow another pool first';
-    return [`${harms} The move could not finish. Change those${lacksRoom ? `, or ${room}` : ''}.`];
+    return [
+      refuse('harm', `${harms} The move could not finish. Change those${lacksRoom ? `, or ${room}` : ''}.`),
+    ];
   }
   const canWait = kinds.some((kind) => kind !== 'empty-dir' && WAITED_FOR.includes(kind));
   const waiting = canWait
     ? ' With onHarm set to wait, Jobs and Pods without a controller are left to finish.'
     : '';
-  return [`${harms} To go ahead all the same, set accept to ${kinds.join(',')}.${waiting}`];
+  return [refuse('harm', `${harms} To go ahead all the same, set accept to ${kinds.join(',')}.${waiting}`)];
 }

@@ -14,9 +14,9 @@ import { deletesPool, poolNamed, poolNameOf, type MovePlanning } from './state.t
 export async function preconditions(step: MovePlanning): Promise<End[]> {
   const pool = poolNamed(step, poolNameOf(step));
   if (!pool || !deletesPool(step)) return [];
-  const reasons = [whyNotCovered(step, pool)];
-  if (step.run.action === 'retire') reasons.push(await whyItIsNeeded(step, pool));
-  return reasons.flatMap((reason) => (reason ? refuse(reason) : []));
+  const notCovered = whyNotCovered(step, pool);
+  const needed = step.run.action === 'retire' ? await refuseNeededPool(step, pool) : undefined;
+  return [notCovered ? refuse('policy', notCovered) : undefined, needed].filter((each) => each !== undefined);
 }
 
 function whyNotCovered({ policy, cluster, run }: MovePlanning, { name }: Pool): string | undefined {
@@ -28,7 +28,7 @@ function whyNotCovered({ policy, cluster, run }: MovePlanning, { name }: Pool): 
   return `Rule ${first.id} is in observe mode, so steward may not delete pool ${name}.`;
 }
 
-export async function whyItIsNeeded(step: MovePlanning, pool: Pool): Promise<string | undefined> {
+export async function refuseNeededPool(step: MovePlanning, pool: Pool): Promise<End | undefined> {
   const { cluster, records } = step;
   const drained = (await movesOf(records, cluster.id)).filter(({ stage }) => stage === 'drained');
   const staying = cluster.pools.filter(
@@ -37,9 +37,10 @@ export async function whyItIsNeeded(step: MovePlanning, pool: Pool): Promise<str
       !['STOPPING', 'ERROR'].includes(status) &&
       !drained.some((move) => move.pool === name),
   );
-  if (staying.length === 0) return `Pool ${pool.name} is the last one that the cluster can run Pods on.`;
+  if (staying.length === 0)
+    return refuse('harm', `Pool ${pool.name} is the last one that the cluster can run Pods on.`);
   const { min } = sizeLimits(step, pool);
-  return min > 0 ? `limits.sizes keeps this pool at ${min} or more per zone.` : undefined;
+  return min > 0 ? refuse('policy', `limits.sizes keeps this pool at ${min} or more per zone.`) : undefined;
 }
 
 /** Whatever else has the pool, or is changing what its Pods would move to. */
@@ -60,7 +61,9 @@ async function awaitOtherMoves(step: MovePlanning, { name }: Pool): Promise<Wait
   if (!moves.some(({ pool, stage }) => pool === name && stage === 'drained')) return awaitMove(step, name);
   if (run.action !== 'replace') return undefined;
   const commands = [uncordonCommand(cluster.id, name)];
-  return refuse(`Pool ${name} is drained, so it has no Pods with which to prove a copy.`, { commands });
+  return refuse('conflict', `Pool ${name} is drained, so it has no Pods with which to prove a copy.`, {
+    commands,
+  });
 }
 
 async function awaitOtherRuns(
@@ -96,5 +99,5 @@ async function refuseSavedSize(step: MovePlanning, { name }: Pool): Promise<End 
   const commands = isAsleep
     ? [suggestCommand('wake it', 'steward', 'wake', cluster.id, name, '--for', '4h')]
     : [];
-  return refuse(`${pending.what} Ask again when it has its own size back.`, { commands });
+  return refuse('conflict', `${pending.what} Ask again when it has its own size back.`, { commands });
 }

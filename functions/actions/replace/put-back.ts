@@ -71,7 +71,8 @@ function withMove(work: Work) {
       return done<PutBackResult>('There is nothing to put back.', {
         result: { oldPool: 'restored', uncordoned: [], notReady: [] },
       });
-    if (move.stage === 'moving') return refuse(`Run ${move.run} is moving the Pods of pool ${pool}.`);
+    if (move.stage === 'moving')
+      return refuse('conflict', `Run ${move.run} is moving the Pods of pool ${pool}.`);
     // The end of a drain moves no Pod, so it has no workloads to answer for.
     if (move.stage === 'drained') move.workloads = undefined;
     if (move.undoneBy !== step.run.id)

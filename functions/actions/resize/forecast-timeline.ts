@@ -185,7 +185,9 @@ export class Timeline {
     if ('kind' in planned) return this.#add(action, rule, `${action}, with nothing to do`, entry.enforced);
 
     const frozen = isDisruptive(planned) ? activeFreeze(this.#scheduleView) : undefined;
-    const blockers = [...findRefusals(runView, projected.pool, planned), ...planned.blockers];
+    const blockers = [...findRefusals(runView, projected.pool, planned), ...planned.blockers].map(
+      ({ reason }) => reason,
+    );
     if (frozen) blockers.push(frozen.reason);
     if (blockers.length > 0) return this.#refuse(action, rule, blockers.join(' '));
 

@@ -44,12 +44,18 @@ async function readAndPlan(planning: ResizePlanning): Promise<ResizeDecision> {
   const { cluster, run } = planning;
   const pool = poolOf(planning);
   if (cluster.autopilot)
-    return refuse(`${cluster.id} is an Autopilot cluster: GKE sizes its nodes. Scale the workloads instead.`);
+    return refuse(
+      'impossible',
+      `${cluster.id} is an Autopilot cluster: GKE sizes its nodes. Scale the workloads instead.`,
+    );
   // A schedule's run can wait for the very replacement that deletes its pool.
   if (!pool && !isOneOff(run)) return cancel(`Pool ${run.target.pool ?? ''} no longer exists.`);
-  if (!pool) return refuse(`Cluster ${cluster.id} has no pool ${run.target.pool ?? ''}.`);
+  if (!pool) return refuse('not-found', `Cluster ${cluster.id} has no pool ${run.target.pool ?? ''}.`);
   if (pool.managedBy)
-    return refuse(`Pool ${pool.name} belongs to ${pool.managedBy}, which creates, sizes and deletes it.`);
+    return refuse(
+      'impossible',
+      `Pool ${pool.name} belongs to ${pool.managedBy}, which creates, sizes and deletes it.`,
+    );
 
   const record = await readPool(planning.records, cluster.id, pool.name);
   const earlierWrite = await awaitEarlierWrite(planning, pool, record);
@@ -140,7 +146,9 @@ function toPlan(
   const impactTexts = impacts.map(describeImpact);
   const risks = [...impactTexts, ...describeKeptAtRisk(shrink)];
   if (risks.length > 0 && drainOptions.onHarm === 'refuse')
-    blockers.push(...risks, 'Set onHarm to proceed to shrink all the same.');
+    blockers.push(
+      ...[...risks, 'Set onHarm to proceed to shrink all the same.'].map((text) => refuse('harm', text)),
+    );
   else notes.push(...risks);
 
   const summary = `${headline}: ${describeChange(seen, change)}.`;

@@ -1,7 +1,7 @@
 // What a run means to do to a pool. This reads nothing, so a forecast can ask it about runs to come.
 import { describeAutoscaling, limitsPerZone } from '../../../shared/clients/autoscaling.ts';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
-import { cancel, done, type End } from '../../../shared/engine/outcome.ts';
+import { cancel, done, refuse, type End } from '../../../shared/engine/outcome.ts';
 import type { Run } from '../../../shared/engine/run.ts';
 import { sizeLimits } from '../../../shared/fleet/size-limits.ts';
 import { perZone } from '../../../shared/policy/sizes.ts';
@@ -39,7 +39,7 @@ export interface PlannedChange extends Pick<
   headline: string;
   notes: string[];
   /** Reasons to refuse it, besides those of `findRefusals`. */
-  blockers: string[];
+  blockers: End[];
 }
 
 export function planChange(view: RunView, observed: ObservedPool): PlannedChange | End<Result> {
@@ -62,7 +62,7 @@ export function isDisruptive(planned: PlannedChange): boolean {
 function planRequestedResize({ input }: RunView, { pool, live, record }: ObservedPool): PlannedChange {
   const nodesPerZone = perZone(input, pool.zones.length);
   const notes: string[] = [];
-  const blockers: string[] = [];
+  const blockers: End[] = [];
   if (record.adjustment)
     notes.push('The pool is in a sleep or a peak. This size replaces the one that was saved for afterwards.');
 
@@ -75,7 +75,10 @@ function planRequestedResize({ input }: RunView, { pool, live, record }: Observe
     const advice = 'Use sleep or a peak rule, or change the limits.';
     if (nodesPerZone >= min && nodesPerZone <= max)
       notes.push(`${autoscales}, so its size may change again.`);
-    else blockers.push(`${autoscales}, and ${nodesPerZone} per zone is outside that. ${advice}`);
+    else
+      blockers.push(
+        refuse('impossible', `${autoscales}, and ${nodesPerZone} per zone is outside that. ${advice}`),
+      );
   }
   return {
     headline: `Resize ${pool.name}`,

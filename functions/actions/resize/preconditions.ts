@@ -1,7 +1,7 @@
 // What has to hold when a run is planned, and again before each of its writes.
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { holdersOf } from '../../../shared/engine/locks.ts';
-import { refuse, wait, type Interruption, type Wait } from '../../../shared/engine/outcome.ts';
+import { refuse, wait, type End, type Interruption, type Wait } from '../../../shared/engine/outcome.ts';
 import { evidenceLock } from '../../../shared/fleet/locks.ts';
 import { awaitMove } from '../../../shared/fleet/pool-moves.ts';
 import { sizeLimits } from '../../../shared/fleet/size-limits.ts';
@@ -19,8 +19,7 @@ export async function preconditions(step: ResizePlanning & { state: State }): Pr
   const pool = poolOf(step);
   // The plan and each step end the run when its pool is missing.
   if (!pool) return [];
-  const refusals = findRefusals(step, pool, step.state).map((reason) => refuse(reason));
-  return [...refusals, ...(await findWaits(step, pool, step.state))];
+  return [...findRefusals(step, pool, step.state), ...(await findWaits(step, pool, step.state))];
 }
 
 export function poolOf({ cluster, run }: Pick<ResizePlanning, 'cluster' | 'run'>): Pool | undefined {
@@ -28,32 +27,36 @@ export function poolOf({ cluster, run }: Pick<ResizePlanning, 'cluster' | 'run'>
 }
 
 /** Nothing here refuses a wake-up, or a run that only puts the pool back. */
-export function findRefusals(view: RunView, pool: Pool, planned: Planned): string[] {
+export function findRefusals(view: RunView, pool: Pool, planned: Planned): End[] {
   const { policy, cluster, run, triggerData } = view;
   if (run.action === 'wake' || planned.isUndo) return [];
-  const refusals: string[] = [];
-  if (terraformOwnsSize(policy, cluster, pool)) refusals.push(terraformRefusal(policy, cluster, pool));
+  const refusals: End[] = [];
+  if (terraformOwnsSize(policy, cluster, pool))
+    refusals.push(refuse('terraform', terraformRefusal(policy, cluster, pool)));
   // A rule's sizes are rounded and kept within the limits. A request is refused instead.
   if (!triggerData?.desired) refusals.push(...checkRequestedSize(view, pool, planned));
   return refusals;
 }
 
-function checkRequestedSize(view: RunView, pool: Pool, { seen }: Planned): string[] {
+function checkRequestedSize(view: RunView, pool: Pool, { seen }: Planned): End[] {
   const zones = pool.zones.length;
   const size = perZone(view.input, zones);
   const { min, max } = sizeLimits(view, pool);
   const counts = Object.values(seen.nodes);
-  const refusals: string[] = [];
+  const refusals: End[] = [];
   if ((view.input.totalNodes ?? 0) % zones !== 0) {
     const choices = `${(size - 1) * zones} or ${size * zones}`;
     refusals.push(
-      `GKE sizes the pool's ${zones} zones alike, so totalNodes can be ${choices} but nothing between.`,
+      refuse(
+        'impossible',
+        `GKE sizes the pool's ${zones} zones alike, so totalNodes can be ${choices} but nothing between.`,
+      ),
     );
   }
   if (size < min && counts.some((count) => count > size))
-    refusals.push(`limits.sizes keeps this pool at ${min} or more per zone.`);
+    refusals.push(refuse('policy', `limits.sizes keeps this pool at ${min} or more per zone.`));
   if (size > max && counts.some((count) => count < size))
-    refusals.push(`limits.sizes keeps this pool at ${max} or fewer per zone.`);
+    refusals.push(refuse('policy', `limits.sizes keeps this pool at ${max} or fewer per zone.`));
   return refusals;
 }
 

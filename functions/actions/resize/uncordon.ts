@@ -67,7 +67,7 @@ async function endDrain(step: Step<object, State>): Promise<Wait | End<Result> |
     if (move.stage !== 'drained' || !isOneOff(run)) {
       const commands =
         move.stage === 'moving' ? [suggestCommand('stop it', 'steward', 'cancel', move.run)] : [];
-      return refuse(`The cordons of pool ${pool} belong to run ${move.run}.`, { commands });
+      return refuse('conflict', `The cordons of pool ${pool} belong to run ${move.run}.`, { commands });
     }
     state.isEndingDrain = true;
   }

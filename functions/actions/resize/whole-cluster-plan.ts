@@ -1,6 +1,6 @@
 // The plan of a `sleep` or a `wake` that names no pool. It is the plans of the scheduled pools together.
 import type { Decision, Plan } from '../../../shared/engine/action.ts';
-import { done, refuse } from '../../../shared/engine/outcome.ts';
+import { done, refuse, type End } from '../../../shared/engine/outcome.ts';
 import type { Status } from '../../../shared/engine/run.ts';
 import { sumImpacts } from '../../../shared/impact.ts';
 import { perZone } from '../../../shared/policy/sizes.ts';
@@ -30,7 +30,7 @@ export interface ClusterResult {
 
 interface PoolPlan extends Pick<Plan<State>, 'summary' | 'notes' | 'disruptive' | 'purpose' | 'commands'> {
   pool: string;
-  blockers: string[];
+  blockers: End<unknown>[];
   effects: string[];
   subject: string[];
   impacts: NonNullable<Plan<State>['impacts']>;
@@ -42,7 +42,7 @@ export async function planWholeCluster(
   planning: ResizePlanning,
 ): Promise<Decision<ClusterState, 'awaitPools', ClusterResult>> {
   const requests = requestsFor(planning);
-  if (requests.length === 0) return refuse(describeNoSchedule(planning));
+  if (requests.length === 0) return refuseWithoutSchedule(planning);
   const plans: PoolPlan[] = [];
   for (const request of requests) plans.push(await planPool(planning, request));
   const summary = plans.map((each) => each.summary).join(' ');
@@ -52,14 +52,15 @@ export async function planWholeCluster(
     return done([summary, ...leftAsleep].join(' '), { result: { pools } });
   }
 
-  const byPool = (part: 'notes' | 'blockers') =>
-    plans.flatMap((each) => each[part].map((text) => `Pool ${each.pool}: ${text}`));
+  const notesByPool = plans.flatMap(({ pool, notes }) => notes.map((text) => `Pool ${pool}: ${text}`));
   const commands = plans.flatMap((each) => each.commands ?? []);
   return {
     kind: 'plan',
     summary,
-    notes: [...byPool('notes'), ...leftAsleep],
-    blockers: byPool('blockers'),
+    notes: [...notesByPool, ...leftAsleep],
+    blockers: plans.flatMap(({ pool, blockers }) =>
+      blockers.map(({ codes = [], reason }) => refuse(codes, `Pool ${pool}: ${reason}`)),
+    ),
     commands: commands.length > 0 ? commands : undefined,
     effects: [...new Set(plans.flatMap(({ effects }) => effects))],
     subject: plans.flatMap(({ subject }) => subject),
@@ -68,7 +69,12 @@ export async function planWholeCluster(
     // What steward put to sleep wakes in any mode. Each pool's run asks that question again for itself.
     purpose: plans.some(({ purpose }) => purpose === 'undo') ? 'undo' : 'change',
     preview: {
-      pools: plans.map(({ pool, summary, notes, blockers }) => ({ pool, summary, notes, blockers })),
+      pools: plans.map(({ pool, summary, notes, blockers }) => ({
+        pool,
+        summary,
+        notes,
+        blockers: blockers.map(({ reason }) => reason),
+      })),
     },
     first: 'awaitPools',
     state: { requests },
@@ -104,21 +110,25 @@ async function planPool(whole: ResizePlanning, { pool, input, triggerData }: Poo
   if (decision.kind === 'end' && decision.status === 'succeeded')
     return { ...empty, summary: decision.reason, result: decision.result };
   if (decision.kind === 'end')
-    return { ...empty, summary: `Pool ${pool} cannot be changed.`, blockers: [decision.reason] };
+    return { ...empty, summary: `Pool ${pool} cannot be changed.`, blockers: [decision] };
 
   const notes = [...decision.notes];
   const blockers = [...(decision.blockers ?? [])];
   for (const unmet of await preconditions({ ...planning, state: decision.state })) {
     if (unmet.kind === 'wait') notes.push(`It would wait. ${unmet.reason}`);
-    if (unmet.kind === 'end') blockers.push(unmet.reason);
+    if (unmet.kind === 'end') blockers.push(unmet);
   }
   return { ...empty, ...decision, notes, blockers };
 }
 
-function describeNoSchedule({ cluster }: ResizePlanning): string {
-  if (cluster.autopilot) return `${cluster.id} is an Autopilot cluster: GKE sizes its nodes.`;
+function refuseWithoutSchedule({ cluster }: ResizePlanning): End {
+  if (cluster.autopilot)
+    return refuse('impossible', `${cluster.id} is an Autopilot cluster: GKE sizes its nodes.`);
   const pools = list(cluster.pools.map(({ name }) => name));
-  return `No uptime or downtime rule is enforced on a pool of ${cluster.id}. Name one of its pools: ${pools}.`;
+  return refuse(
+    'policy',
+    `No uptime or downtime rule is enforced on a pool of ${cluster.id}. Name one of its pools: ${pools}.`,
+  );
 }
 
 async function describeLeftAsleep(planning: ResizePlanning, requests: PoolRequest[]): Promise<string[]> {

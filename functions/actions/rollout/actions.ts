@@ -65,7 +65,7 @@ export const lateHold: FleetAction<object, Harm, Harm, Pick<Regression, 'holds'>
   input: z.strictObject({}),
   locks: () => [],
   plan({ triggerData: state }) {
-    if (!state) return refuse('Only a reconciliation starts this run.');
+    if (!state) return refuse('forbidden', 'Only a reconciliation starts this run.');
     const summary = `Hold ${state.version} from wave ${state.regression.wave} on.`;
     return { kind: 'plan', summary, notes: [], first: 'holdVersion', state };
   },

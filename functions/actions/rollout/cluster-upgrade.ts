@@ -20,7 +20,7 @@ const CONTROL_PLANE = '';
 export function planCluster({
   triggerData: assignment,
 }: Planning<object, Assignment>): Decision<ClusterRunState, ClusterStepName, ClusterResult> {
-  if (!assignment) return refuse('Only a rollout starts this run.');
+  if (!assignment) return refuse('forbidden', 'Only a rollout starts this run.');
   const { version } = assignment;
   const isRecheck = assignment.kind === 'recheck';
   return {

@@ -27,7 +27,7 @@ type Planning = FleetPlanning<RolloutInput, Goal>;
 
 export function refuseUnknownRule(policy: Policy, id: string): End {
   const ids = policy.rollouts.map((rule) => rule.id);
-  return refuse(`The policy has no rollout rule ${quote(id)}. ${suggest(id, ids)}`);
+  return refuse('not-found', `The policy has no rollout rule ${quote(id)}. ${suggest(id, ids)}`);
 }
 
 export async function planRollout(planning: Planning): Promise<Decision<State, StepName, RolloutResult>> {
@@ -36,14 +36,14 @@ export async function planRollout(planning: Planning): Promise<Decision<State, S
   if (!rule) return refuseUnknownRule(policy, input.rule);
   const isOnlyPlanned = run.dryRun || isObserving(planning);
   if (!isOnlyPlanned && !findEnforcedRollout(policy, rule.id))
-    return refuse(`Rule ${rule.id} only observes.`);
+    return refuse('policy', `Rule ${rule.id} only observes.`);
   const listing = await listClusters(planning, rule.waves);
   const unlisted = Object.entries(listing.unlisted);
   if (unlisted.length > 0) return wait(describeUnlisted(unlisted), { everyMs: MINUTE });
   const clusters = listing.clusters.filter((cluster) => waveOf(policy, rule, cluster));
-  if (clusters.length === 0) return refuse(`No cluster is in any wave of rule ${rule.id}.`);
+  if (clusters.length === 0) return refuse('policy', `No cluster is in any wave of rule ${rule.id}.`);
   const tooMany = whyTooMany(rule, clusters.length);
-  if (tooMany) return refuse(tooMany);
+  if (tooMany) return refuse('impossible', tooMany);
 
   const earlierRun = (await records.get(rollouts, rule.id))?.run;
   const earlier = stateOf(earlierRun ? await records.get(runs, earlierRun) : undefined);
@@ -56,7 +56,9 @@ export async function planRollout(planning: Planning): Promise<Decision<State, S
 
   const isUnderWay =
     earlierRun !== run.id && earlier?.version === goal.version && earlier.endedAt === undefined;
-  const duplicate = isUnderWay ? [`Run ${earlierRun ?? ''} is rolling ${goal.version} out already.`] : [];
+  const duplicate = isUnderWay
+    ? [refuse('conflict', `Run ${earlierRun ?? ''} is rolling ${goal.version} out already.`)]
+    : [];
 
   const members: State['members'] = {};
   for (const cluster of clusters)
@@ -68,6 +70,7 @@ export async function planRollout(planning: Planning): Promise<Decision<State, S
     clusters,
   );
   const goalText = `Roll ${goal.version} out${goal.isMinor ? ' as a minor upgrade' : ''} under rule ${rule.id}`;
+  const neverStarting = waves.flatMap((wave) => whyNeverStarts(wave, now) ?? []);
   const warning = await describeEarlierHarm(planning, rule, goal);
   return {
     kind: 'plan',
@@ -84,7 +87,7 @@ export async function planRollout(planning: Planning): Promise<Decision<State, S
       { what: 'The version that is rolled out', names: [goal.version], isAskedFor: true },
       { what: 'Clusters that are upgraded', names: behind.map(({ id }) => id), isAskedFor: true },
     ],
-    blockers: [...duplicate, ...waves.flatMap((wave) => whyNeverStarts(wave, now) ?? [])],
+    blockers: [...duplicate, ...neverStarting.map((reason) => refuse('impossible', reason))],
     disruptive: true,
     first: 'advance',
     state: {

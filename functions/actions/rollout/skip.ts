@@ -37,12 +37,12 @@ export async function planSkip(
 ): Promise<Decision<SkipState, SkipStepName, SkipResult>> {
   const { policy, input, records, run } = planning;
   if (!findRollout(policy, input.rule)) return refuseUnknownRule(policy, input.rule);
-  if (run.cause.by === undefined) return refuse('Only a person skips a part of a rollout.');
+  if (run.cause.by === undefined) return refuse('forbidden', 'Only a person skips a part of a rollout.');
   const record = await records.get(rollouts, input.rule);
   const rollout = record && !record.isOver ? await records.get(runs, record.run) : undefined;
   const state = stateOf(rollout);
-  if (!rollout || !state) return refuse(`No rollout of rule ${input.rule} is under way.`);
-  if (state.regression) return refuse('The rollout has found a regression, and is stopping.');
+  if (!rollout || !state) return refuse('not-found', `No rollout of rule ${input.rule} is under way.`);
+  if (state.regression) return refuse('conflict', 'The rollout has found a regression, and is stopping.');
   const skipped = findTarget(state, input.target);
   if ('kind' in skipped) return skipped;
 
@@ -50,7 +50,7 @@ export async function planSkip(
   const member = skipped.cluster === undefined ? undefined : state.members[skipped.cluster];
   if (run.ifRevision !== undefined && run.ifRevision !== skipRevision(rollout.id, member)) {
     const standing = member ? `, where ${name} is ${member.state}` : '';
-    return refuse(outdated(`Run ${rollout.id} is rolling out ${state.version}${standing}.`));
+    return refuse('outdated', outdated(`Run ${rollout.id} is rolling out ${state.version}${standing}.`));
   }
   return {
     kind: 'plan',
@@ -78,12 +78,13 @@ function findTarget({ waves, members }: State, typed: string): Skipped | End {
   const ids = Object.keys(members);
   const clusters = ids.filter((id) => id === target || id.endsWith(`/${target}`));
   const meanings = wave ? [`wave:${wave.group}`, ...clusters] : clusters;
-  if (meanings.length > 1) return refuse(`${quote(typed)} can mean ${list(meanings)}. Give one of those.`);
-  if (wave?.passedAs) return refuse(`The rollout has left wave ${wave.group} behind already.`);
+  if (meanings.length > 1)
+    return refuse('not-found', `${quote(typed)} can mean ${list(meanings)}. Give one of those.`);
+  if (wave?.passedAs) return refuse('outdated', `The rollout has left wave ${wave.group} behind already.`);
   if (wave) return { wave: wave.group };
   if (clusters[0]) return { cluster: clusters[0] };
   const names = [...waves.map(({ group }) => group), ...ids.map((id) => id.slice(id.lastIndexOf('/') + 1))];
-  return refuse(`The rollout has no wave or cluster ${quote(typed)}. ${suggest(typed, names)}`);
+  return refuse('not-found', `The rollout has no wave or cluster ${quote(typed)}. ${suggest(typed, names)}`);
 }
 
 export async function tellRollout(step: SkipStep): Promise<Outcome<SkipStepName, SkipResult>> {
@@ -103,6 +104,6 @@ export async function awaitRollout({
   const isUnread = (await records.get(reports, `${state.rollout}/${run.id}`)) !== undefined;
   if (!isUnread) return done('The rollout goes on without it.', { result: { outcome: 'skipped', ...state } });
   const rollout = await records.get(runs, state.rollout);
-  if (!rollout || hasEnded(rollout)) return refuse('The rollout has ended meanwhile.');
+  if (!rollout || hasEnded(rollout)) return refuse('outdated', 'The rollout has ended meanwhile.');
   return wait(`Waiting for rollout ${state.rollout} to take note.`, { everyMs: 2 * SECOND });
 }

@@ -27,6 +27,7 @@ export async function plan(planning: RotationPlanning): Promise<Decision<State, 
   const fresh = freshRecord(cluster);
   if (!fresh)
     return refuse(
+      'impossible',
       "The cluster's CA certificate cannot be read, so the outcome of a rotation could not be verified.",
     );
 
@@ -36,7 +37,7 @@ export async function plan(planning: RotationPlanning): Promise<Decision<State, 
   const [other] = await blockersOf(planning, rotationLock(cluster.id));
   if (other) {
     const reason = `Run ${other} is rotating this cluster already.`;
-    return triggerData?.ca ? notNeeded(reason) : refuse(reason);
+    return triggerData?.ca ? notNeeded(reason) : refuse('conflict', reason);
   }
   const stored = await records.get(rotations, `${cluster.id}/`);
   // Without a record, only the earlier plan knows the address from before a rotation that has begun since.

@@ -16,7 +16,7 @@ type RepairDecision = Decision<State, 'applyNext', Result>;
 export async function plan(planning: RepairPlanning): Promise<RepairDecision> {
   const { cluster, triggerData } = planning;
   const mistake = triggerData ? undefined : findMistake(planning);
-  if (mistake) return refuse(mistake);
+  if (mistake) return refuse('policy', mistake);
   if (!isComparable(cluster))
     return wait(`GKE takes no change while the cluster is in state ${cluster.status}.`);
 
@@ -33,7 +33,8 @@ export async function plan(planning: RepairPlanning): Promise<RepairDecision> {
 
   if (triggerData) return cancel('The drift that it was started for is gone, or is no longer its to repair.');
   if (left.length === 0) return done('The settings are as their rules state.', { result: { settings: [] } });
-  return refuse(left.map(describeLeft).join(' '), { commands, result: { settings: left } });
+  const codes = asked.map(({ obstacle }) => (obstacle ? 'impossible' : 'policy'));
+  return refuse(codes, left.map(describeLeft).join(' '), { commands, result: { settings: left } });
 }
 
 /** What is wrong with a request. */

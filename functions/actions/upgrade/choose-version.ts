@@ -69,9 +69,15 @@ function lowestFixedVersion(
   const named = [...bulletin.patchedVersions, bulletin.suggestedUpgradeTarget ?? ''];
   const fixed = named.find((version) => minorOf(version) === minorOf(from));
   if (!fixed)
-    return refuse(`${name} names no patched version of 1.${minorOf(from)}. Read it for what to do.`);
+    return refuse(
+      'impossible',
+      `${name} names no patched version of 1.${minorOf(from)}. Read it for what to do.`,
+    );
   if (compareVersions(from, fixed) >= 0)
     return nothingToDo(`${subject} runs ${from}, which has the fix for ${name.toLowerCase()}.`, from);
   const offered = patches.find((version) => compareVersions(version, fixed) >= 0);
-  return offered ?? refuse(`${name} is fixed in ${fixed}, which GKE does not offer this cluster yet.`);
+  return (
+    offered ??
+    refuse('impossible', `${name} is fixed in ${fixed}, which GKE does not offer this cluster yet.`)
+  );
 }

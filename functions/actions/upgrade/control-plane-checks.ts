@@ -34,14 +34,15 @@ export async function controlPlanePreconditions(step: Check): Promise<Interrupti
   ].filter((each) => each !== undefined);
 
   const objections = isBetweenSteps ? [] : await versionObjections(step);
+  const refusals = objections.map((objection) => refuse('impossible', objection));
   // The metrics are large, so a rollout that waits for days does not read them at every look.
   const isWaitingForTurn = triggerData?.rollout !== undefined && waits.length > 0;
   if (isMinor && !input.ignoreRemovedApis && !isWaitingForTurn) {
     const { objection } = await checkRemovedApis(step, state.to);
-    if (objection) objections.push(objection);
+    if (objection) refusals.push(refuse('harm', objection));
   }
   const held = await refuseHeldVersion(step);
-  return [...objections.map((objection) => refuse(objection)), ...(held ? [held] : []), ...waits];
+  return [...refusals, ...(held ? [held] : []), ...waits];
 }
 
 async function versionObjections({ gke, kube, cluster, state: { from, to } }: Check): Promise<string[]> {

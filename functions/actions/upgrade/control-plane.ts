@@ -36,7 +36,7 @@ export async function planControlPlane(planning: UpgradePlanning): Promise<Upgra
   // If the control plane has passed the version since an earlier plan, nobody has asked to go back.
   const isGoingBack = compareVersions(to, from) < 0 && !run.plan && !triggerData?.rollout;
   if (isGoingBack)
-    return refuse(`${to} is older than ${from}, and steward never downgrades a control plane.`);
+    return refuse('impossible', `${to} is older than ${from}, and steward never downgrades a control plane.`);
   if (to === from && cluster.emulatedVersion) return planCompletion(planning);
   if (compareVersions(to, from) <= 0) return nothingToDo(`The control plane runs ${from} already.`, from);
 
@@ -95,7 +95,7 @@ async function commonPlan(
     kind: 'plan',
     notes,
     impacts: [{ what: 'The control plane is restarted, to run', names: [to], isAskedFor: true }],
-    blockers: weakening ? [weakening] : [],
+    blockers: weakening ? [refuse('forbidden', weakening)] : [],
     disruptive: true,
   };
 }

@@ -37,7 +37,7 @@ export async function planGuard(
   if (named && !upgrade?.operations.includes(named)) return awaitConfirmation(planning, named, upgrade);
   if (!upgrade || !isUpward(upgrade)) {
     const reason = `GKE has no recent upgrade of ${target} to a higher version.`;
-    return named ? endWithoutVerdict('no-upgrade', reason) : refuse(reason);
+    return named ? endWithoutVerdict('no-upgrade', reason) : refuse('not-found', reason);
   }
   const { from, to, startedAt } = upgrade;
   const { watching, requested } = await readUpgrades(records, cluster.id, run.target.pool);

@@ -34,12 +34,14 @@ export async function planHalt(
   planning: Planning<object, HaltTriggerData>,
 ): Promise<Decision<HaltState, HaltStepName, HaltResult>> {
   const { cluster, triggerData } = planning;
-  if (cluster.autopilot) return refuse('On Autopilot, the upgrade of a node pool cannot be cancelled.');
+  if (cluster.autopilot)
+    return refuse('impossible', 'On Autopilot, the upgrade of a node pool cannot be cancelled.');
   const pool = findPool(planning);
   if (!pool) return refuseMissingPool(planning);
   const upgrade = await latestUpgrade(planning, pool.name, triggerData);
   if (!upgrade || !isUpward(upgrade))
     return refuse(
+      'not-found',
       `There is nothing to halt: GKE knows of no upgrade of pool ${pool.name}, or it was downgraded since.`,
     );
   const { from, to, operation } = upgrade;

@@ -159,7 +159,7 @@ export function holdPreconditions({
   if (!limit) return Promise.resolve([]);
   const names = list(otherExclusions(cluster, HOLD_NAME, now).map(({ name }) => name));
   return Promise.resolve([
-    refuse(`The cluster cannot be held: GKE allows ${limit} exclusions, and it has ${names}.`),
+    refuse('impossible', `The cluster cannot be held: GKE allows ${limit} exclusions, and it has ${names}.`),
   ]);
 }
 

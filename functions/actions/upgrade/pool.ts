@@ -26,7 +26,7 @@ export function findPool(planning: Planning): Pool | undefined {
 }
 
 export function refuseMissingPool(planning: Planning): End {
-  return refuse(`Cluster ${planning.cluster.id} has no pool ${poolNameOf(planning)}.`);
+  return refuse('not-found', `Cluster ${planning.cluster.id} has no pool ${poolNameOf(planning)}.`);
 }
 
 /** For a run on the control plane, whether any pool is. */

@@ -35,6 +35,7 @@ export async function planRollback(
   const { cluster, run, triggerData } = planning;
   if (cluster.autopilot)
     return refuse(
+      'impossible',
       'On Autopilot, node pools cannot be rolled back. A hold stops further automatic upgrades, but new nodes follow the control plane.',
     );
   const pool = findPool(planning);
@@ -42,6 +43,7 @@ export async function planRollback(
   const upgrade = await latestUpgrade(planning, pool.name, triggerData);
   if (!upgrade || !isUpward(upgrade))
     return refuse(
+      'not-found',
       `There is nothing to roll back: GKE knows of no upgrade of pool ${pool.name}, or it was downgraded since.`,
     );
   const { from, to } = upgrade;
@@ -54,10 +56,15 @@ export async function planRollback(
 
   // This is no precondition: only the run that has the rollback lock adds to the list, and it adds its own version.
   const { undone = [], lastUndoneAt } = await readUpgrades(planning.records, cluster.id, pool.name);
-  const blockers: string[] = [];
+  const blockers: End[] = [];
   if (undone.includes(to)) {
     if (isAutomatic(run))
-      blockers.push(`${to} was rolled back here once already, and came back. A person has to decide.`);
+      blockers.push(
+        refuse(
+          'rolled-back',
+          `${to} was rolled back here once already, and came back. A person has to decide.`,
+        ),
+      );
     else if (await isStillRolledBack(planning, upgrade, lastUndoneAt))
       return done(`No node of pool ${pool.name} runs ${to}: it was rolled back already.`, {
         result: { outcome: 'nothing-to-do', from, to },
@@ -150,15 +157,20 @@ export async function rollbackPreconditions(
   const pool = findPool(step);
   if (!pool) return [refuseMissingPool(step)];
   const upgrade = await currentUpgrade(step);
-  if (!upgrade) return [refuse('A later change of version has overtaken this upgrade.')];
+  if (!upgrade) return [refuse('outdated', 'A later change of version has overtaken this upgrade.')];
 
   const unmet: Interruption[] = [];
   if (needsDowngrade(pool, upgrade)) {
     if (!(await gke.versions(cluster)).all.includes(upgrade.from))
-      unmet.push(refuse(`The upgrade has finished, and GKE no longer offers ${upgrade.from} to go back to.`));
+      unmet.push(
+        refuse(
+          'impossible',
+          `The upgrade has finished, and GKE no longer offers ${upgrade.from} to go back to.`,
+        ),
+      );
   } else if (!pool.canRollBack) {
     const advice = 'Once it has finished, a rollback can downgrade the pool.';
-    unmet.push(refuse(`GKE cannot roll back an autoscaled blue-green upgrade. ${advice}`));
+    unmet.push(refuse('impossible', `GKE cannot roll back an autoscaled blue-green upgrade. ${advice}`));
   }
   // A person who agreed to a plan for some of the nodes has not agreed to one for all of them.
   const hasFinishedSincePlan = upgrade.state === 'SUCCEEDED' && state.upgrade.state !== 'SUCCEEDED';

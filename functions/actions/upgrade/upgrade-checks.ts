@@ -83,7 +83,7 @@ export async function upgradePreconditions(step: Check): Promise<Interruption[]>
 
   const cgroup = cgroupObjection(pool, state.to);
   const unmet = [
-    cgroup === undefined ? undefined : refuse(cgroup),
+    cgroup === undefined ? undefined : refuse('impossible', cgroup),
     await refuseUnofferedVersion(step),
     refuseVersionPastControlPlane(step),
     refuseVersionPastEmulation(step),
@@ -105,12 +105,13 @@ export async function upgradePreconditions(step: Check): Promise<Interruption[]>
 async function refuseUnofferedVersion({ gke, cluster, state: { to } }: Check): Promise<End | undefined> {
   const { all, channel } = await gke.versions(cluster);
   if (all.includes(to)) return undefined;
-  return refuse(`GKE does not offer ${to} here. It offers ${list(channel)}.`);
+  return refuse('impossible', `GKE does not offer ${to} here. It offers ${list(channel)}.`);
 }
 
 function refuseVersionPastControlPlane({ cluster, state: { to } }: Check): End | undefined {
   if (compareVersions(to, cluster.version) <= 0) return undefined;
   return refuse(
+    'impossible',
     `The control plane runs ${cluster.version}, and nodes cannot be newer. It has to reach ${to} first.`,
   );
 }
@@ -118,6 +119,7 @@ function refuseVersionPastControlPlane({ cluster, state: { to } }: Check): End |
 function refuseVersionPastEmulation({ cluster: { emulatedVersion }, state: { to } }: Check): End | undefined {
   if (!emulatedVersion || minorOf(to) <= minorOf(emulatedVersion)) return undefined;
   return refuse(
+    'impossible',
     `The control plane still emulates ${emulatedVersion}, and nodes cannot be newer. Its upgrade has to be completed first.`,
   );
 }
@@ -126,6 +128,7 @@ function refuseDowngradeOfNodes(step: Check, { newest }: PoolVersions): End | un
   const { to } = step.state;
   if (compareVersions(newest, to) <= 0) return undefined;
   return refuse(
+    'conflict',
     `Some nodes of pool ${poolNameOf(step)} run ${newest}, and ${to} would downgrade them. Finish that upgrade or roll it back first.`,
   );
 }
@@ -135,13 +138,14 @@ function refuseUpgradeThatWasStopped({ run, state }: Check, { latest }: PoolVers
   if (latest?.to !== state.to || latest.startedAt <= run.createdAt) return undefined;
   if (!['CANCELED', 'FAILED'].includes(latest.state)) return undefined;
   return refuse(
+    'outdated',
     `Another upgrade to ${state.to} was cancelled or failed while this one waited. Ask again to resume it.`,
   );
 }
 
 export async function refuseHeldVersion(step: Check): Promise<End | undefined> {
   const objection = await holdObjection(step, step.state.to);
-  return objection === undefined ? undefined : refuse(objection);
+  return objection === undefined ? undefined : refuse('held', objection);
 }
 
 async function refuseRolledBackVersion({
@@ -154,11 +158,14 @@ async function refuseRolledBackVersion({
   const { undone = [], lastUndoneAt = 0 } = await readUpgrades(records, cluster.id, run.target.pool);
   if (!undone.includes(to)) return undefined;
   if (run.cause.rule !== undefined && run.cause.by === undefined)
-    return refuse(`${to} was rolled back here, so only a request brings it back.`);
+    return refuse('rolled-back', `${to} was rolled back here, so only a request brings it back.`);
   const askedAt = triggerData?.rollout?.askedAt ?? run.createdAt;
   const happenedMeanwhile = undone.at(-1) === to && lastUndoneAt > askedAt;
   if (!happenedMeanwhile) return undefined;
-  return refuse(`${to} was rolled back here while this run waited. Ask again to bring it back.`);
+  return refuse(
+    'rolled-back',
+    `${to} was rolled back here while this run waited. Ask again to bring it back.`,
+  );
 }
 
 export async function awaitQueuedHold({ records, cluster, state: { to } }: Check): Promise<Wait | undefined> {

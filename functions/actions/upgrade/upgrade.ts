@@ -25,7 +25,7 @@ export async function planUpgrade(
 ): Promise<Decision<UpgradeState, UpgradeStepName, UpgradeResult>> {
   const { cluster, run } = planning;
   if (cluster.autopilot)
-    return refuse('On Autopilot, GKE upgrades the nodes by itself, after the control plane.');
+    return refuse('impossible', 'On Autopilot, GKE upgrades the nodes by itself, after the control plane.');
   const pool = findPool(planning);
   if (!pool) return refuseMissingPool(planning);
   const versions = await readPoolVersions(planning, pool);
@@ -35,7 +35,7 @@ export async function planUpgrade(
 
   // If the pool has passed the version since an earlier plan, nobody has asked to go back.
   const isGoingBack = compareVersions(to, from) < 0 && !run.plan && !planning.triggerData?.rollout;
-  if (isGoingBack) return refuse(`${to} is older than ${from}. To go back, use rollback.`);
+  if (isGoingBack) return refuse('impossible', `${to} is older than ${from}. To go back, use rollback.`);
   if (compareVersions(to, from) <= 0) return nothingToDo(`Pool ${pool.name} runs ${from} already.`, from);
   const running = upgradeReaching(versions, to);
   if (running) {
@@ -51,7 +51,7 @@ export async function planUpgrade(
     summary: `Upgrade pool ${pool.name} from ${from} to ${to}, under a guard.`,
     notes,
     impacts: [{ what: 'Every node is replaced, to run', names: [to], isAskedFor: true }],
-    blockers: weakening ? [weakening] : [],
+    blockers: weakening ? [refuse('forbidden', weakening)] : [],
     disruptive: true,
     first: 'startUpgrade',
     state: { from, to },

@@ -3,8 +3,9 @@ import * as z from 'zod';
 import { describeCommand, presentAdvice, presentCommand } from '../../../shared/commands.ts';
 import { URGENCIES, type Message } from '../../../shared/notify/messages.ts';
 import { urgencyOf } from '../../../shared/engine/approval.ts';
+import { REASON_CODES } from '../../../shared/engine/reason-code.ts';
 import { runRevision } from '../../../shared/engine/run-commands.ts';
-import { STATUSES, statusOf, TRIGGERS, type Run } from '../../../shared/engine/run.ts';
+import { reasonCodesOf, STATUSES, statusOf, TRIGGERS, type Run } from '../../../shared/engine/run.ts';
 import { iso } from '../../../shared/time/instant.ts';
 
 export const Time = z.iso.datetime();
@@ -53,6 +54,9 @@ export const ApiRun = z
     children: z.array(z.string()).describe('The IDs of the runs that it has started.'),
     revision: z.string().describe('It changes only when cancelling the run comes to mean something else.'),
     reason: z.string().describe('Why it has this status, or what it waits for.'),
+    reasonCodes: z
+      .array(z.enum(REASON_CODES))
+      .describe('For a program: why it was refused, or at which gate it waits. Otherwise it is empty.'),
     ...ADVICE_FIELDS,
     plan: z
       .object({
@@ -117,6 +121,7 @@ export function serializeRun(run: Run): ApiRun {
     children,
     revision: runRevision(run),
     reason,
+    reasonCodes: reasonCodesOf(run),
     ...parts,
     plan: plan && {
       ...plan,

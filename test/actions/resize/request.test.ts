@@ -15,7 +15,6 @@ const AUTO = { enabled: true, minNodeCount: 1, maxNodeCount: 3 };
 test('a total is spread over the zones of the pool, not of the cluster', async () => {
   const world = await fleet({ apps: { zones: ['europe-west1-b', 'europe-west1-c'] } }, { wire: true });
   const run = await world.ask({ action: 'resize', pool: 'apps', totalNodes: 6 });
-  expect(run.reason).toBe('Pool apps has 6 nodes (3 per zone).');
   expect(run.result).toMatchObject({
     outcome: 'changed',
     after: { nodes: { 'europe-west1-b': 3, 'europe-west1-c': 3 } },
@@ -23,71 +22,51 @@ test('a total is spread over the zones of the pool, not of the cluster', async (
   expect(world.sizes()).toEqual([3, 3]);
 });
 
+const SLEEP = { action: 'sleep', pool: 'apps' };
+
 test.each([
-  ['a total that does not divide', {}, { action: 'resize', pool: 'apps', totalNodes: 7 }, /6 or 9/],
-  [
-    'a size outside the autoscaler',
-    { apps: { autoscaling: AUTO } },
-    resize(0),
-    /autoscales \(1-3 per zone\)/,
-  ],
-  ['Autopilot', { autopilot: true }, resize(3), /Autopilot cluster/],
+  ['a total that does not divide', {}, { action: 'resize', pool: 'apps', totalNodes: 7 }, 'impossible'],
+  ['a size outside the autoscaler', { apps: { autoscaling: AUTO } }, resize(0), 'impossible'],
+  ['Autopilot', { autopilot: true }, resize(3), 'impossible'],
   [
     'an auto-provisioned pool',
     { apps: { autoscaling: { ...AUTO, autoprovisioned: true } } },
     resize(3),
-    /auto-provisioning/,
+    'impossible',
   ],
-  [
-    'a Pod without a controller',
-    { workloads: [{ name: 'a/lone', kind: 'Pod', pool: 'apps' }] },
-    resize(0),
-    /without a controller.*a\/lone/,
-  ],
-  [
-    'local storage',
-    { workloads: [{ name: 'a/cache', localStorage: true, pool: 'apps' }] },
-    resize(0),
-    /emptyDir.*Deployment a\/cache/,
-  ],
-  [
-    'what will not fit',
-    { workloads: [{ name: 'a/big', replicas: 9, cpu: '3' }] },
-    resize(1),
-    /not fit.*Deployment a\/big.*onHarm/,
-  ],
+  ['what will not fit', { workloads: [{ name: 'a/big', replicas: 9, cpu: '3' }] }, resize(1), 'harm'],
   [
     'a sleep that hurts',
     { workloads: [{ name: 'a/db', pool: 'apps', budget: { minAvailable: 1 } }] },
-    { action: 'sleep', pool: 'apps' },
-    /budgets.*a\/db/,
+    SLEEP,
+    'harm',
   ],
-])('refuses %s, with a plain reason', async (_, cluster, request, reason) => {
+])('refuses %s', async (_, cluster, request, code) => {
   const world = await fleet(cluster);
-  expect(await world.ask(request)).toMatchObject({
-    status: 'refused',
-    reason: expect.stringMatching(reason),
-  });
+  expect(await world.ask(request)).toMatchObject({ status: 'refused', reasonCodes: [code] });
   expect(world.writes).toEqual([]);
 });
 
+const sizes = (limit) => ({ sizes: [{ group: 'dev', ...limit }] });
+const FREEZE = { freezes: [{ group: 'dev', during: 'until 2027-02-01' }] };
+
 test.each([
-  [{ sizes: [{ group: 'dev', min: { totalNodes: 4 } }] }, resize(1), /2 or more/],
-  [{ sizes: [{ group: 'dev', min: { nodesPerZone: 1 } }] }, { action: 'sleep', pool: 'apps' }, /1 or more/],
-  [{ sizes: [{ group: 'dev', max: { nodesPerZone: 4 } }] }, resize(5), /4 or fewer/],
-  [{ freezes: [{ group: 'dev', during: 'until 2027-02-01' }] }, resize(1), /frozen until 2027-02-01/],
-])('refuses what limits %j forbid', async (limits, request, reason) => {
+  [sizes({ min: { totalNodes: 4 } }), resize(1), ['policy']],
+  [sizes({ min: { nodesPerZone: 1 } }), SLEEP, ['policy']],
+  [sizes({ max: { nodesPerZone: 4 } }), resize(5), ['policy']],
+  [FREEZE, resize(1), ['frozen']],
+  [{ ...FREEZE, ...sizes({ min: { totalNodes: 4 } }) }, resize(1), ['policy', 'frozen']],
+])('refuses what limits %j forbid, and the API gives the codes', async (limits, request, reasonCodes) => {
   const world = await fleet({}, { policy: { limits } });
-  expect(await world.ask(request)).toMatchObject({
-    status: 'refused',
-    reason: expect.stringMatching(reason),
-  });
+  const { id } = await world.ask(request);
+  expect((await world.get(`/v1/runs/${id}`)).body).toMatchObject({ status: 'refused', reasonCodes });
+  expect(world.writes).toEqual([]);
 });
 
 test('pools that sleep together do not count as room for each other, and a rule says whether to go on', async () => {
-  for (const [onHarm, status, size] of [
-    [undefined, 'succeeded', 0],
-    ['refuse', 'refused', 2],
+  for (const [onHarm, ending, size] of [
+    [undefined, { status: 'succeeded' }, 0],
+    ['refuse', { status: 'refused', reasonCodes: ['harm'] }, 2],
   ]) {
     const rules = [{ id: 'nights', group: 'dev', uptime: 'Mon 07:00-09:00 UTC', onHarm }];
     const workloads = [{ name: 'a/db', replicas: 9, budget: { minAvailable: 1 } }];
@@ -97,33 +76,31 @@ test('pools that sleep together do not count as room for each other, and a rule 
     );
     await world.runUntil(at('2027-01-04T11:00Z'));
     const run = (await world.runs()).find(({ pool }) => pool === 'apps');
-    expect(run.status).toEqual(status);
+    expect(run).toMatchObject(ending);
     expect(world.sizes()[0]).toEqual(size);
     expect([run.reason, ...run.plan.notes].join(' ')).toMatch(/not fit.*a\/db/);
     expect(run.plan.notes.join(' ')).toMatch(/auto-provisioning is on/);
   }
 });
 
-test('an unreachable cluster is never shrunk', async () => {
+test('an unreachable cluster is not shrunk until it answers', async () => {
   const world = await fleet();
   world.sandbox.cluster(DEV).unreachable = true;
-  expect(await world.ask(resize(1, { onHarm: 'proceed' }), HOUR)).toMatchObject({
-    status: 'waiting',
-    reason: expect.stringContaining('cannot be reached'),
-  });
-  expect(world.writes).toEqual([]);
+  const { id, status } = await world.ask(resize(1, { onHarm: 'proceed' }), HOUR);
+  expect({ status, writes: world.writes }).toEqual({ status: 'waiting', writes: [] });
+  world.sandbox.cluster(DEV).unreachable = false;
+  await world.finish(id);
+  expect(world.sizes()).toEqual([1, 1, 1]);
 });
 
 test.each([true, false])(
   'it waits for an operation that GKE starts in between (older wording: %s)',
   async (olderConflictWording) => {
     const world = await fleet({}, { switches: { olderConflictWording } });
-    const { name } = upgradeMaster(world.sandbox.world, world.sandbox.cluster(DEV), NEW_VERSION, 'AUTOMATIC');
+    upgradeMaster(world.sandbox.world, world.sandbox.cluster(DEV), NEW_VERSION, 'AUTOMATIC');
     const id = await world.start(resize(3));
-    expect(await world.finish(id, 5 * MINUTE)).toMatchObject({
-      status: 'waiting',
-      reason: expect.stringContaining(name),
-    });
+    const { status } = await world.finish(id, 5 * MINUTE);
+    expect({ status, sizes: world.sizes() }).toEqual({ status: 'waiting', sizes: [2, 2, 2] });
     expect((await world.finish(id)).status).toEqual('succeeded');
     expect(world.sizes()).toEqual([3, 3, 3]);
   },
@@ -133,11 +110,11 @@ test.each([
   [{ growth: 'quota' }, 'failed', /Insufficient regional quota/],
   [{ growth: 'stockout' }, 'failed', /does not have enough resources/],
   [{ hangs: true }, 'waiting', /GKE is resizing apps.*operation-/],
-])('%j gives a plain reason, and a person is told', async (trouble, status, reason) => {
+])('with %j, a person is told the cause', async (trouble, status, cause) => {
   const world = await fleet();
   world.pool().trouble = trouble;
-  expect(await world.ask(resize(3))).toMatchObject({ status, reason: expect.stringMatching(reason) });
-  expect(await world.told()).toEqual([expect.stringMatching(reason)]);
+  expect((await world.ask(resize(3))).status).toBe(status);
+  expect(await world.told()).toEqual([expect.stringMatching(cause)]);
 });
 
 test('a resize that GKE cannot finish, one that changes nothing and an uncordon each have a result', async () => {

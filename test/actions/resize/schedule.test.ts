@@ -89,9 +89,8 @@ describe('sleep and wake', () => {
     await world.runUntil(NIGHT);
     world.pool().trouble.deadVersion = world.pool().template;
     await world.runUntil(MORNING);
-    expect(await world.runsOf('wake')).toMatchObject([
-      { status: 'waiting', reason: expect.stringContaining('0 of 6 nodes are Ready') },
-    ]);
+    expect(await world.runsOf('wake')).toMatchObject([{ status: 'waiting', phase: { step: 'awaitNodes' } }]);
+    expect({ nodes: world.nodes().length, ready: world.sizes() }).toEqual({ nodes: 6, ready: [0, 0, 0] });
     expect(await world.told()).toHaveLength(1);
   });
 
@@ -106,7 +105,9 @@ describe('sleep and wake', () => {
     const { policy } = world;
     world.policy = policy.replace('enforce', 'observe');
     await world.runFor(20 * MINUTE);
-    expect((await world.runsOf('sleep'))[0].reason).toMatch(/^Superseded/);
+    const [sleep, wake] = await world.runs();
+    expect(sleep).toMatchObject({ status: 'cancelled', reason: expect.stringContaining(wake.id) });
+    expect(world.sizes()).toEqual([2, 2, 2]);
     world.policy = policy;
     await world.runFor(20 * MINUTE);
     expect(world.sizes()).toEqual([0, 0, 0]);
@@ -411,9 +412,7 @@ describe('limits hold back disruption, never the return of capacity', () => {
       limits: { freezes: [{ during: 'Mon 18:00-22:00 UTC, Tue 05:00-09:00 UTC', reason: 'release' }] },
     });
     await world.runUntil(at('2027-01-04T21:59Z'));
-    expect(await world.runs()).toMatchObject([
-      { status: 'waiting', reason: expect.stringMatching(/frozen until .*T22:00.*release/) },
-    ]);
+    expect(await world.runs()).toMatchObject([{ status: 'waiting', reasonCodes: ['frozen'] }]);
     await world.runUntil(NIGHT);
     expect(world.sizes()).toEqual([0, 0, 0]);
     await world.runUntil(MORNING);
@@ -427,10 +426,12 @@ describe('limits hold back disruption, never the return of capacity', () => {
     await world.post('/v1/pause', { reason: 'Incident.' });
     await world.runUntil(NIGHT + DAY);
     expect(world.sizes()).toEqual([2, 2, 2]);
-    expect((await world.runs()).at(-1).reason).toEqual(expect.stringContaining('paused'));
+    const { id, ...sleep } = (await world.runs()).at(-1);
+    expect(sleep).toMatchObject({ status: 'waiting', reasonCodes: ['paused'] });
     await world.post('/v1/resume');
     await world.runFor(15 * MINUTE);
     expect(world.sizes()).toEqual([0, 0, 0]);
+    expect((await world.run(id)).reasonCodes).toEqual([]);
   });
 
   test('a sleep that was frozen all night does not happen in the morning', async () => {
@@ -454,7 +455,7 @@ describe('limits hold back disruption, never the return of capacity', () => {
       await world.runUntil(MORNING);
       expect(world.sizes()).toEqual([2, 2, 2]);
       expect(world.sizes('batch')).toEqual([2, 2, 2]);
-      expect((await world.run(second)).reason).toContain(`limits.concurrency.${limit}`);
+      expect(await world.run(second)).toMatchObject({ status: 'waiting', reasonCodes: ['concurrency'] });
       world.pool('system').trouble = {};
       expect((await world.finish(second)).status).toBe('succeeded');
     },
@@ -496,7 +497,10 @@ describe('requests and rules that cross', () => {
   test("a resize in the night keeps to the autoscaler's saved limits", async () => {
     const world = await autoscaled();
     await world.runUntil(NIGHT);
-    expect((await world.ask({ action: 'resize', pool: 'apps', nodesPerZone: 20 })).status).toBe('refused');
+    expect(await world.ask({ action: 'resize', pool: 'apps', nodesPerZone: 20 })).toMatchObject({
+      status: 'refused',
+      reasonCodes: ['impossible'],
+    });
   });
 
   test("when a sleep after a peak fails, the shrink back has the peak's onHarm and does not loop", async () => {

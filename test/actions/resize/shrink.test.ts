@@ -43,6 +43,7 @@ describe('a partial shrink', () => {
     });
     expect(await world.ask(shrink(2))).toMatchObject({
       status: 'refused',
+      reasonCodes: ['harm'],
       reason: expect.stringContaining('shop/cart, shop/everything'),
     });
     expect(world.writes).toEqual([]);

@@ -97,7 +97,7 @@ test('a wake-up that is cancelled while it queues behind the sleep is started an
   stall(world, 'after setNodePoolSize');
   await world.runFor(1.5 * MINUTE);
   const [wake] = await world.runsOf('wake');
-  expect(wake.reason).toMatch(/^Queued/);
+  expect(wake).toMatchObject({ status: 'waiting', phase: { kind: 'planning' }, locks: [] });
   await world.post(`/v1/runs/${wake.id}/cancel`);
   await world.runFor(20 * MINUTE);
   expect(world.sizes()).toEqual([2, 2, 2]);

@@ -7,7 +7,7 @@ const BLOCK = 'lifecycle { ignore_changes = [initial_node_count, node_count, aut
 const AUTO = { enabled: true, minNodeCount: 1, maxNodeCount: 5 };
 const NIGHTS = { id: 'nights', group: 'dev', pools: ['apps'], uptime: 'Mon-Fri 07:00-19:00 UTC' };
 const NIGHT = at('2027-01-04T23:00Z');
-const REFUSED = { status: 'refused', reason: expect.stringContaining(BLOCK) };
+const REFUSED = { status: 'refused', reasonCodes: ['terraform'] };
 
 const peak = (during, nodesPerZone = 4) => ({
   id: `peak-${nodesPerZone}`,

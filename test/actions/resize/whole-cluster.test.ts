@@ -75,7 +75,11 @@ describe('without a pool', () => {
       pools: ['system', 'apps', 'batch'],
     });
     expect(result.pools.flatMap(({ blockers }) => blockers)).toContainEqual(expect.stringContaining('cart'));
-    expect(await world.ask({ action: 'sleep' })).toMatchObject({ status: 'refused', children: [] });
+    expect(await world.ask({ action: 'sleep' })).toMatchObject({
+      status: 'refused',
+      reasonCodes: ['harm'],
+      children: [],
+    });
     expect(world.writes).toEqual([]);
 
     const shown = await world.ask({ action: 'sleep', onHarm: 'wait', dryRun: true });
@@ -121,7 +125,11 @@ describe('without a pool', () => {
     world.context.callers = async ({ who }) => who;
     const ask = async (who) =>
       world.finish((await world.post('/v1/runs', { action: 'sleep', cluster: DEV }, { who })).body.id);
-    expect(await ask('sleeper@acme.test')).toMatchObject({ status: 'refused', children: [] });
+    expect(await ask('sleeper@acme.test')).toMatchObject({
+      status: 'refused',
+      reasonCodes: ['forbidden'],
+      children: [],
+    });
     expect(await ask('resizer@acme.test')).toMatchObject({ status: 'succeeded' });
     expect(sizes(world)).toEqual({ system: 1, apps: 1, batch: 1 });
   });
