@@ -46,7 +46,11 @@ test('a sleep that would now lose a Pod that was not shown is refused, and names
 test('one that removes more nodes is refused, and one that removes fewer goes ahead', async () => {
   const world = await simulate();
   const resizeTo = (nodesPerZone) => () => world.ask({ action: 'resize', pool: 'apps', nodesPerZone });
-  expect(await agreeAfter(world, SLEEP, resizeTo(4))).toMatchObject({ code: 1, status: 'refused' });
+  expect(await agreeAfter(world, SLEEP, resizeTo(4))).toMatchObject({
+    code: 1,
+    status: 'refused',
+    reasonCodes: ['outdated'],
+  });
   expect(world.sizes()).toEqual([4, 4, 4]);
   expect(await agreeAfter(world, SLEEP, resizeTo(3))).toMatchObject({ code: 0, status: 'succeeded' });
   expect(world.sizes()).toEqual([0, 0, 0]);
@@ -65,7 +69,7 @@ test('a cleanup deletes no namespace that was not shown', async () => {
   const expire = () => addNamespace(world.sandbox.world, cluster, { name: 'pr-2', ageMs: 9 * DAY });
   expect(await agreeAfter(world, ['cleanup', DEV], expire)).toMatchObject({
     status: 'refused',
-    reason: expect.stringContaining('pr-2'),
+    reasonCodes: ['outdated'],
   });
   expect(Object.keys(table(cluster, 'namespaces'))).toEqual(expect.arrayContaining(['pr-1', 'pr-2']));
 });

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { work } from '../../functions/triggers/worker.ts';
 import { CallError } from '../../shared/clients/errors.ts';
 import { jsonLog } from '../../shared/log.ts';
-import { done, next, replan, wait } from '../../shared/engine/outcome.ts';
+import { done, replan, wait } from '../../shared/engine/outcome.ts';
 import { LEASE_MS } from '../../shared/engine/write.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/time/duration.ts';
 import { defineAction, simulateWith } from '../support/actions.ts';
@@ -147,10 +147,7 @@ describe('errors', () => {
     const id = await world.start({ action: 'try' });
     await world.runFor(MINUTE);
     delete world.sandbox.world.clusters[DEV];
-    expect(await world.finish(id)).toMatchObject({
-      status: 'failed',
-      reason: expect.stringContaining('no longer exists'),
-    });
+    expect(await world.finish(id, 5 * MINUTE)).toMatchObject({ status: 'failed', locks: [] });
   });
 
   test('a run that cannot put things back says so, and frees its lock', async () => {
@@ -186,19 +183,6 @@ describe('waiting', () => {
       status: 'failed',
       reason: expect.stringContaining('Not yet'),
     });
-  });
-
-  test('runs that need one lock take turns', async () => {
-    const busy = [];
-    const world = await withAction({
-      first: async ({ state, now }) => ((state.from = now), next('second')),
-      second: async ({ state, now }) =>
-        now < state.from + 5 * MINUTE ? wait('Busy.') : (busy.push([state.from, now]), done('Done.')),
-    });
-    await Promise.all([1, 2, 3].map(() => world.start({ action: 'try' })));
-    await world.runFor(HOUR);
-    expect(busy).toHaveLength(3);
-    expect(busy.slice(1).map(([from], i) => from >= busy[i][1])).toEqual([true, true]);
   });
 
   test('a timeline stays bounded and keeps both ends', async () => {

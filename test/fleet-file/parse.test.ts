@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -26,6 +27,12 @@ const SMALL = `clusters:
     workloads:
       - { name: shop/cart, replicas: 4 }
 `;
+
+/** `readFleet` prints the file's caveats, which would end up in jest's own output. */
+async function readQuietly(file) {
+  const stderr = jest.spyOn(process.stderr, 'write').mockReturnValue(true);
+  return readFleet(file).finally(() => stderr.mockRestore());
+}
 
 test('the published JSON Schema is current ("make format" rewrites it), and every key is documented', () => {
   const published = JSON.parse(read('fleet.schema.json'));
@@ -235,7 +242,7 @@ describe("gcloud's listing", () => {
 
   test.each(['utf8', 'utf16le'])('as PowerShell saves it, in %s', async (encoding) => {
     const text = `\ufeff${JSON.stringify([listed], null, 2).replaceAll('\n', '\r\n')}`;
-    const { clusters, now } = await readFleet(scratchFile('clusters.json', Buffer.from(text, encoding)));
+    const { clusters, now } = await readQuietly(scratchFile('clusters.json', Buffer.from(text, encoding)));
     expect(clusters).toMatchObject([{ id: DEV }]);
     expect(Date.now() - now).toBeLessThan(5 * MINUTE);
   });
@@ -254,7 +261,7 @@ describe("gcloud's listing", () => {
 
 describe('the starter policy', () => {
   test('saves money on the example, outside production only', async () => {
-    const world = await simulate(await readFleet('example'));
+    const world = await simulate(await readQuietly('example'));
     world.policy = await defaultPolicy(world.sandbox);
     world.tickEveryMs = 30 * MINUTE;
     await world.runUntil(MONDAY + DAY);

@@ -78,11 +78,11 @@ test('the pool that a notification names is never read as a pattern', async () =
 
 test('a stored run whose pattern is now refused fails at once, and deletes nothing', async () => {
   const { world, left } = await withOldNamespaces(['g-*']);
-  const id = await world.start({ action: 'cleanup', dryRun: true, namespaces: ['x'] });
+  world.tick = async () => {};
+  const id = await world.start({ action: 'cleanup', namespaces: ['x'] });
   await transact(world.context.store, async (records) => {
     records.put(runs, id, { ...(await records.get(runs, id)), input: { namespaces: [EXPLOSIVE] } });
   });
-  world.policy = world.policy.replace('enforce', 'observe');
   expect(await world.finish(id, MINUTE)).toMatchObject({
     status: 'failed',
     reason: expect.stringContaining('1000 alternatives'),

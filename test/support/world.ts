@@ -181,6 +181,9 @@ export async function simulate({
   return world;
 }
 
+/** For `toMatchObject`: a run that was refused for these reasons, and no other. */
+export const refusedAs = (...reasonCodes) => ({ status: 'refused', reasonCodes });
+
 export function pushOf(message) {
   return { message: { messageId: '1', ...message }, subscription: 'projects/p/subscriptions/s' };
 }

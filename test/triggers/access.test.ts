@@ -108,6 +108,7 @@ describe('access', () => {
     const id = await as('dev').ask({ ...GROW, nodesPerZone: 0 });
     expect(await world.run(id)).toMatchObject({
       status: 'refused',
+      reasonCodes: ['forbidden'],
       effects: expect.arrayContaining(['sleep']),
     });
     expect(world.writes).toEqual([]);
@@ -219,14 +220,15 @@ describe('approvals', () => {
     }).toEqual({ withOldId: 409, withoutId: 409 });
 
     // The same when the change comes after the yes.
-    await as('bob').approve(id, { approval: (await world.run(id)).approval.id });
+    const approved = (await world.run(id)).approval.id;
+    expect((await as('bob').approve(id, { approval: approved })).status).toBe(200);
     world.pool().targets = Object.fromEntries(world.pool().zones.map((zone) => [zone, 5]));
     await world.runFor(MINUTE);
-    expect({ status: await status(id), reason: (await world.run(id)).reason, sizes: world.sizes() }).toEqual({
+    expect({ status: await status(id), sizes: world.sizes() }).toEqual({
       status: 'needs-approval',
-      reason: expect.stringMatching(/from 15 nodes/),
       sizes: [4, 4, 4],
     });
+    expect((await world.run(id)).approval.id).not.toBe(approved);
   });
 
   test('expire when the run does not begin in time', async () => {

@@ -58,7 +58,7 @@ function describeCluster(
     const names = same.map(({ pool }) => (pool ? `pool ${pool}` : 'the control plane'));
     return `${list(names)} from ${from}`;
   });
-  const remarks = blockers.length > 0 ? ['Blocked.', ...blockers] : delays;
+  const remarks = blockers.length > 0 ? ['Blocked.', ...blockers.map(({ reason }) => reason)] : delays;
   return [`${parts.join('; ')}.`, ...remarks].join(' ');
 }
 
@@ -90,7 +90,7 @@ export function previewAsData(waves: WavePreview[], { version, isMinor }: Goal):
         id,
         leftAlone,
         upgrades,
-        blockers,
+        blockers: blockers.map(({ reason }) => reason),
       })),
     })),
   };

@@ -10,7 +10,7 @@ import { count } from '../../../shared/words.ts';
 import { whyTooMany } from './fleet.ts';
 import { Offers } from './offers.ts';
 import type { RolloutRule } from './policy.ts';
-import { previewWaves, whyNeverStarts } from './preview.ts';
+import { previewWaves, refuseWaveThatNeverStarts } from './preview.ts';
 import { ClusterState, describeCounts, stateOf, waveResults, WaveStatus } from './state.ts';
 import { nextGoal } from './track.ts';
 
@@ -91,7 +91,7 @@ async function readNext(view: OverviewView, rule: RolloutRule): Promise<RuleOver
       earliestStart: iso(earliestStart),
     })),
     earliestFinish: iso(waves.at(-1)?.earliestFinish ?? view.now),
-    refusal: tooMany ?? waves.map((wave) => whyNeverStarts(wave, view.now)).find(Boolean),
+    refusal: tooMany ?? waves.map((wave) => refuseWaveThatNeverStarts(wave, view.now)?.reason).find(Boolean),
   };
 }
 

@@ -19,7 +19,7 @@ import { describeUnlisted, isBehind, listClusters, whyLeftAlone, whyTooMany } fr
 import type { RolloutInput } from './input.ts';
 import { findGoals, Offers } from './offers.ts';
 import { findEnforcedRollout, findRollout, type RolloutRule } from './policy.ts';
-import { previewWaves, whyNeverStarts } from './preview.ts';
+import { previewWaves, refuseWaveThatNeverStarts } from './preview.ts';
 import { failingSince } from './relapse.ts';
 import { stateOf, type Goal, type Member, type RolloutResult, type State, type StepName } from './state.ts';
 
@@ -70,7 +70,6 @@ export async function planRollout(planning: Planning): Promise<Decision<State, S
     clusters,
   );
   const goalText = `Roll ${goal.version} out${goal.isMinor ? ' as a minor upgrade' : ''} under rule ${rule.id}`;
-  const neverStarting = waves.flatMap((wave) => whyNeverStarts(wave, now) ?? []);
   const warning = await describeEarlierHarm(planning, rule, goal);
   return {
     kind: 'plan',
@@ -87,7 +86,7 @@ export async function planRollout(planning: Planning): Promise<Decision<State, S
       { what: 'The version that is rolled out', names: [goal.version], isAskedFor: true },
       { what: 'Clusters that are upgraded', names: behind.map(({ id }) => id), isAskedFor: true },
     ],
-    blockers: [...duplicate, ...neverStarting.map((reason) => refuse('impossible', reason))],
+    blockers: [...duplicate, ...waves.flatMap((wave) => refuseWaveThatNeverStarts(wave, now) ?? [])],
     disruptive: true,
     first: 'advance',
     state: {

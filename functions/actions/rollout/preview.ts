@@ -1,6 +1,7 @@
 // Works out the whole of a rollout beforehand: each wave's clusters, what changes on them, what blocks that, and when.
 import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { minorOf } from '../../../shared/clients/versions.ts';
+import { refuse, type End } from '../../../shared/engine/outcome.ts';
 import type { FleetView } from '../../../shared/engine/view.ts';
 import { guardSettingsOf } from '../../../shared/fleet/guard-settings.ts';
 import { holdObjection } from '../../../shared/fleet/holds.ts';
@@ -23,7 +24,7 @@ export interface ClusterPreview {
   runs: string;
   /** One without a pool is the control plane's. */
   upgrades: { pool?: string | undefined; from: string }[];
-  blockers: string[];
+  blockers: End[];
   /** Why it cannot start as soon as its wave does. */
   delays: string[];
 }
@@ -84,7 +85,9 @@ async function previewWave(subject: Subject, wave: Wave, all: Cluster[], from: n
     const slot = slots.indexOf(Math.min(...slots));
     const times = await timeUpgrades({ ...view, cluster }, wave, changes, slots[slot] ?? from, goal);
     if (times.end === Infinity) {
-      preview.blockers.push(`No time for its upgrade is in sight. ${times.delays.join(' ')}`);
+      preview.blockers.push(
+        refuse('impossible', `No time for its upgrade is in sight. ${times.delays.join(' ')}`),
+      );
       continue;
     }
     preview.delays = times.delays;
@@ -103,20 +106,23 @@ function changesOn(cluster: Cluster, goal: Goal): Change[] {
   return [{ kind: isMinor && goal.isMinor ? 'minor' : 'patch' }, ...pools];
 }
 
-async function blockersOn({ view, offers, goal, by }: Subject, cluster: Cluster): Promise<string[]> {
+async function blockersOn({ view, offers, goal, by }: Subject, cluster: Cluster): Promise<End[]> {
   const { policy } = view;
   const { version } = goal;
   const pools = poolsBehind(cluster, goal);
   const needsControlPlane = isControlPlaneBehind(cluster, goal) && cluster.version !== version;
   const offer = await (needsControlPlane ? offers.forControlPlane(cluster) : offers.forPools(cluster));
-  const blockers = [
+  const objections = [
     offer.all.includes(version) ? undefined : `GKE does not offer it ${version}.`,
     ...(needsControlPlane ? controlPlaneObjections(cluster, version, cluster.pools) : []),
     ...pools.map((pool) => cgroupObjection(pool, version)),
-    await holdObjection({ ...view, cluster }, version),
   ];
-  if (by) blockers.push(new Rights(policy, by).objection('run', [UPGRADE.name], groupsOf(policy, cluster)));
-  return blockers.filter((blocker) => blocker !== undefined);
+  const blockers = objections.flatMap((objection) => (objection ? refuse('impossible', objection) : []));
+  const held = await holdObjection({ ...view, cluster }, version);
+  if (held) blockers.push(refuse('held', held));
+  const forbidden = by && new Rights(policy, by).objection('run', [UPGRADE.name], groupsOf(policy, cluster));
+  if (forbidden) blockers.push(refuse('forbidden', forbidden));
+  return blockers;
 }
 
 /** Each upgrade waits for an opening, and is followed by its guard's soak. */
@@ -153,15 +159,17 @@ function endOfSoak({ nextAwake }: Subject['view'], cluster: Cluster, from: numbe
   return at;
 }
 
-export function whyNeverStarts(
+export function refuseWaveThatNeverStarts(
   { wave: { group, during }, clusters }: WavePreview,
   now: number,
-): string | undefined {
+): End | undefined {
   const opening = during?.at(now);
   if (during && !opening?.inside && opening?.nextChange === undefined)
-    return `Wave ${group} can never start: ${during.text} does not come again.`;
+    return refuse('impossible', `Wave ${group} can never start: ${during.text} does not come again.`);
   const taking = clusters.filter(({ leftAlone }) => !leftAlone);
   const [first] = taking;
   if (!first || taking.some(({ blockers }) => blockers.length === 0)) return undefined;
-  return `Wave ${group} can never start, as all of its clusters are blocked. ${first.id}: ${first.blockers.join(' ')}`;
+  const codes = taking.flatMap(({ blockers }) => blockers).flatMap((blocker) => blocker.codes ?? []);
+  const example = `${first.id}: ${first.blockers.map(({ reason }) => reason).join(' ')}`;
+  return refuse(codes, `Wave ${group} can never start, as all of its clusters are blocked. ${example}`);
 }

@@ -2,6 +2,7 @@
 import type { Decision } from '../../../shared/engine/action.ts';
 import { isObserving } from '../../../shared/engine/coverage.ts';
 import { cancel, done, refuse, wait } from '../../../shared/engine/outcome.ts';
+import type { ReasonCode } from '../../../shared/engine/reason-code.ts';
 import { isOneOff, wasRequested } from '../../../shared/engine/run.ts';
 import { covering, modeOf } from '../../../shared/policy/select.ts';
 import { count, list, quote, suggest } from '../../../shared/words.ts';
@@ -33,8 +34,15 @@ export async function plan(planning: RepairPlanning): Promise<RepairDecision> {
 
   if (triggerData) return cancel('The drift that it was started for is gone, or is no longer its to repair.');
   if (left.length === 0) return done('The settings are as their rules state.', { result: { settings: [] } });
-  const codes = asked.map(({ obstacle }) => (obstacle ? 'impossible' : 'policy'));
-  return refuse(codes, left.map(describeLeft).join(' '), { commands, result: { settings: left } });
+  return refuse(asked.map(codeOfLeft), left.map(describeLeft).join(' '), {
+    commands,
+    result: { settings: left },
+  });
+}
+
+function codeOfLeft({ obstacle }: Stated): ReasonCode {
+  if (!obstacle) return 'policy';
+  return obstacle.isTemporary ? 'conflict' : 'impossible';
 }
 
 /** What is wrong with a request. */

@@ -2,7 +2,7 @@ import { addNamespace } from '../../../sandbox/fleet.ts';
 import { all, insert, table } from '../../../sandbox/kube/objects.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { interrupt, killEverywhere } from '../../support/crashes.ts';
-import { at, DEV, devCluster, simulate } from '../../support/world.ts';
+import { at, DEV, devCluster, refusedAs, simulate } from '../../support/world.ts';
 
 const RULE = { id: 'previews', group: 'dev', namespaces: ['pr-*'], ttl: '3d' };
 const old = (name, more) => ({ name, ageMs: 200 * DAY, ...more });
@@ -316,15 +316,30 @@ describe('a request', () => {
   );
 
   test.each([
-    [{ maxDeletes: 11 }, /not raise/],
-    [{ rule: 'preview' }, /Did you mean "previews"/],
-    [{ stripFinalizers: 'pr-1' }, /not terminating/],
-    [{ stripFinalizers: 'kube-system' }, /system namespace/],
-  ])('cannot widen it by %j', async (widening, reason) => {
+    [{ maxDeletes: 11 }, 'policy'],
+    [{ rule: 'preview' }, 'policy'],
+    [{ stripFinalizers: 'pr-1' }, 'impossible'],
+  ])('cannot widen it by %j', async (widening, code) => {
     const world = await unscheduled();
     expect([await world.ask({ action: 'cleanup', ...widening }), world.writes]).toMatchObject([
-      { status: 'refused', reason: expect.stringMatching(reason) },
+      refusedAs(code),
       [],
+    ]);
+  });
+
+  test('strips no finalizer of a system namespace, even if that is terminating and the rule selects it', async () => {
+    const world = await fleet([old('kube-old'), old('pr-1')], { namespaces: ['kube-*', 'pr-*'] });
+    world.tick = async () => {};
+    const strip = (name) => {
+      world.add('configmaps', {
+        metadata: { namespace: name, name: 'neg', finalizers: ['example.com/neg'] },
+      });
+      world.namespace(name).metadata.deletionTimestamp = '2027-01-04T07:00:00Z';
+      return world.ask({ action: 'cleanup', stripFinalizers: name, dryRun: true });
+    };
+    expect([await strip('kube-old'), await strip('pr-1')]).toMatchObject([
+      refusedAs('impossible'),
+      { status: 'planned' },
     ]);
   });
 });

@@ -24,36 +24,50 @@ async function judge(metadata, rule = {}, now = NOW) {
 }
 
 test.each([
-  [{}, 'delete', /2027-01-01T01:00:00Z, by a TTL of 1h/],
-  [{ 'steward/ttl': '1h30m' }, 'delete', /01:30:00Z/],
-  [{ 'steward/ttl': ' 2 Weeks' }, 'keep', /expires at 2027-01-15/],
-  [{ 'steward/ttl': '9d' }, 'keep', /expires at 2027-01-10T00:00:00Z/],
-  [{ 'steward/ttl': 'Never' }, 'keep', /never expires/],
-  [{ 'steward/ttl': '0s' }, 'keep', /now or never/],
-  [{ 'steward/ttl': 'soon' }, 'keep', /steward\/ttl: "soon".*1h30m/],
-  [{ 'steward/expires': '2027-01-10T00:30:00.000+01:00' }, 'delete', /2027-01-09T23:30:00Z/],
-  [{ 'steward/expires': '2027-02-01', 'steward/ttl': '1h' }, 'keep', /expires at 2027-02-01/],
-  [{ 'steward/expires': '01/02/2020' }, 'keep', /start with the year/],
-  [{ 'steward/last-deployed': '2027-01-09 23:30' }, 'keep', /expires at 2027-01-10T00:30/],
-  [{ 'steward/last-deployed': '2020-01-01', 'steward/ttl': '10d' }, 'keep', /expires at 2027-01-11/],
-  [{ 'steward/last-deployed': 'yesterday' }, 'keep', /"yesterday"/],
-  [{ 'steward/protect': '' }, 'keep', /protected/],
-  [{ 'steward/protect': 'False' }, 'delete', /expired/],
-  [{ 'steward/protected': 'true' }, 'keep', /Did you mean "steward\/protect"/],
-  [{ 'janitor/ttl': '1d' }, 'delete', /2027-01-02T00:00:00Z/],
-  [{ 'janitor/ttl': '007d\n' }, 'delete', /2027-01-08/],
-  [{ 'janitor/ttl': '' }, 'delete', /by a TTL of 1h/],
-  [{ 'janitor/ttl': 'FOREVER' }, 'keep', /never expires/],
-  [{ 'janitor/ttl': '0s' }, 'keep', /never expires/],
-  [{ 'janitor/ttl': 'forever', 'janitor/expires': '2020-01-01' }, 'keep', /conflicts/],
-  [{ 'janitor/ttl': '4w', 'janitor/expires': '2027-1-5' }, 'delete', /2027-01-05T00:00:00Z/],
-  [{ 'janitor/expires': '2027-01-09t20:40:00z' }, 'delete', /20:40/],
-  [{ 'janitor/ttl': '1d', 'deployment-time': '2027-01-09T12:00:00Z' }, 'keep', /expires at 2027-01-10T12/],
-  [{ 'steward/expires': '0001-01-01T00:00:00Z' }, 'keep', /never set/],
-  [{ 'steward/expires': '1970-01-01T00:00:00Z' }, 'keep', /never set/],
-  [{ 'argocd.argoproj.io/tracking-id': 'x' }, 'keep', /tracking-id.*cannot see whether Argo CD/],
-])('%j: %s', async (annotations, decision, reason) => {
-  expect(await judge({ annotations })).toMatchObject({ decision, reason: expect.stringMatching(reason) });
+  [{}, 'delete', '2027-01-01T01:00Z'],
+  [{ 'steward/ttl': '1h30m' }, 'delete', '2027-01-01T01:30Z'],
+  [{ 'steward/ttl': ' 2 Weeks' }, 'keep', '2027-01-15'],
+  [{ 'steward/ttl': '9d' }, 'keep', '2027-01-10'],
+  [{ 'steward/expires': '2027-01-10T00:30:00.000+01:00' }, 'delete', '2027-01-09T23:30Z'],
+  [{ 'steward/expires': '2027-02-01', 'steward/ttl': '1h' }, 'keep', '2027-02-01'],
+  [{ 'steward/last-deployed': '2027-01-09 23:30' }, 'keep', '2027-01-10T00:30Z'],
+  [{ 'steward/last-deployed': '2020-01-01', 'steward/ttl': '10d' }, 'keep', '2027-01-11'],
+  [{ 'steward/protect': 'False' }, 'delete', '2027-01-01T01:00Z'],
+  [{ 'janitor/ttl': '1d' }, 'delete', '2027-01-02'],
+  [{ 'janitor/ttl': '007d\n' }, 'delete', '2027-01-08'],
+  [{ 'janitor/ttl': '' }, 'delete', '2027-01-01T01:00Z'],
+  [{ 'janitor/ttl': '4w', 'janitor/expires': '2027-1-5' }, 'delete', '2027-01-05'],
+  [{ 'janitor/expires': '2027-01-09t20:40:00z' }, 'delete', '2027-01-09T20:40Z'],
+  [{ 'janitor/ttl': '1d', 'deployment-time': '2027-01-09T12:00:00Z' }, 'keep', '2027-01-10T12:00Z'],
+])('%j: %s, as its expiry is %s', async (annotations, decision, time) => {
+  expect(await judge({ annotations })).toMatchObject({ decision, expiry: { at: Date.parse(time) } });
+});
+
+test.each([
+  { 'steward/ttl': 'Never' },
+  { 'steward/protect': '' },
+  { 'janitor/ttl': 'FOREVER' },
+  { 'janitor/ttl': '0s' },
+])('%j never expires, and is no mistake', async (annotations) => {
+  const { decision, expiry, needsOwner = false } = await judge({ annotations });
+  expect({ decision, expiry, needsOwner }).toEqual({ decision: 'keep', needsOwner: false });
+});
+
+test.each([
+  [{ 'steward/ttl': '0s' }, /now or never/],
+  [{ 'steward/ttl': 'soon' }, /steward\/ttl: "soon".*1h30m/],
+  [{ 'steward/expires': '01/02/2020' }, /start with the year/],
+  [{ 'steward/last-deployed': 'yesterday' }, /"yesterday"/],
+  [{ 'steward/protected': 'true' }, /Did you mean "steward\/protect"/],
+  [{ 'janitor/ttl': 'forever', 'janitor/expires': '2020-01-01' }, /conflicts/],
+  [{ 'steward/expires': '0001-01-01T00:00:00Z' }, /never set/],
+  [{ 'steward/expires': '1970-01-01T00:00:00Z' }, /never set/],
+  [{ 'argocd.argoproj.io/tracking-id': 'x' }, /tracking-id.*cannot see whether Argo CD/],
+])('%j is kept, and its reason says what to put right', async (annotations, reason) => {
+  expect(await judge({ annotations })).toMatchObject({
+    decision: 'keep',
+    reason: expect.stringMatching(reason),
+  });
 });
 
 test.each([

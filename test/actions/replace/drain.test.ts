@@ -1,7 +1,7 @@
 import { applyWorkload } from '../../../sandbox/fleet.ts';
 import { POOL_LABEL } from '../../../shared/clients/kube-model.ts';
 import { HOUR, MINUTE } from '../../../shared/time/duration.ts';
-import { PROD } from '../../support/world.ts';
+import { PROD, refusedAs } from '../../support/world.ts';
 import { CART, fleet, LIMITS, readyOn, RULE, stateOf, watchReady } from './support.ts';
 
 const withSpare = (more) => fleet({ others: [{ name: 'spare' }], ...more });
@@ -50,7 +50,7 @@ test('a drain names the Pods that came back', async () => {
   const world = await withSpare({ workloads: [{ ...CART, budget: undefined, toleratesAll: true }] });
   applyWorkload(world.sandbox.world, world.sim, { name: 'shop/search', pool: 'spare', cpu: '2' });
   await world.runFor(5 * MINUTE);
-  expect((await world.do('drain')).status).toBe('refused');
+  expect(await world.do('drain')).toMatchObject(refusedAs('harm'));
   const { result } = await world.do('drain', { accept: ['ignores-cordon'] });
   expect(result.returned).toHaveLength(readyOn(world).web);
 });
@@ -58,7 +58,7 @@ test('a drain names the Pods that came back', async () => {
 test('uncordon does not take the cordons from under a move', async () => {
   const world = await withSpare();
   await world.reach(await world.begin('retire'), 'awaitSteady');
-  expect((await world.do('uncordon')).status).toBe('refused');
+  expect(await world.do('uncordon')).toMatchObject(refusedAs('conflict'));
   expect((await stateOf(world)).cordoned).toBe(2);
 });
 
@@ -127,25 +127,27 @@ describe('retire', () => {
   });
 
   test.each([
-    ['the only pool, even an empty one', { others: [], workloads: [] }],
+    ['the only pool, even an empty one', { others: [], workloads: [] }, 'harm'],
     [
       'a pool whose Pods do not fit elsewhere',
       { others: [{ name: 'spare', nodes: 1 }], workloads: [{ ...CART, cpu: '1500m' }] },
+      'harm',
     ],
     [
       'a pool that limits.sizes keeps',
       { policy: { limits: { sizes: [{ group: 'prod', min: { totalNodes: 1 } }] } } },
+      'policy',
     ],
-  ])('never takes %s', async (_, setUp) => {
+  ])('never takes %s', async (_, setUp, code) => {
     const world = await withSpare(setUp);
-    expect((await world.do('retire', { onHarm: 'proceed' })).status).toBe('refused');
+    expect(await world.do('retire', { onHarm: 'proceed' })).toMatchObject(refusedAs(code));
     expect(world.writes).toEqual([]);
   });
 
   test('never takes the last pool that is not drained', async () => {
     const world = await withSpare({ workloads: [] });
     await world.do('drain', { pool: 'spare' });
-    expect((await world.do('retire')).status).toBe('refused');
+    expect(await world.do('retire')).toMatchObject(refusedAs('harm'));
   });
 
   test('of two pools at once leaves one', async () => {
@@ -198,10 +200,8 @@ describe('one thing has a pool at a time', () => {
     const world = await withSpare();
     await world.do('sleep');
     world.writes.length = 0;
-    expect({ status: (await world.do(action)).status, writes: world.writes }).toEqual({
-      status: 'refused',
-      writes: [],
-    });
+    expect(await world.do(action)).toMatchObject(refusedAs('conflict'));
+    expect(world.writes).toEqual([]);
   });
 
   test('a move waits for a guard, and an upgrade for a move', async () => {
@@ -231,8 +231,9 @@ describe('rights', () => {
     ['a rule that only observes', [{ ...RULE, mode: 'observe' }]],
   ])('no pool is deleted under %s', async (_, replacements) => {
     const world = await withSpare({ policy: { replacements } });
-    const statuses = [(await world.do('replace')).status, (await world.do('retire')).status];
-    expect({ statuses, writes: world.writes }).toEqual({ statuses: ['refused', 'refused'], writes: [] });
+    for (const action of ['replace', 'retire'])
+      expect(await world.do(action)).toMatchObject(refusedAs('policy'));
+    expect(world.writes).toEqual([]);
   });
 
   test.each(['drain', 'replace', 'retire'])('%s needs the approvals that sleep does', async (action) => {

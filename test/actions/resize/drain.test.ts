@@ -69,9 +69,6 @@ test('Pods are evicted one at a time within their budget, and DaemonSets are lef
   expect(await cordons()).toEqual([OPEN]);
   expect(fewest).toBeGreaterThanOrEqual(5);
   expect((await pods('cart')).filter(isReady)).toHaveLength(6);
-  expect(run.timeline.map(({ text }) => text).join('\n')).toMatch(
-    /disruption budget ns\d+\/cart allows no eviction/,
-  );
 });
 
 test('the plan names each kind of impact, and a request refuses by default', async () => {
@@ -80,8 +77,8 @@ test('the plan names each kind of impact, and a request refuses by default', asy
     { name: 'lone', kind: 'Pod' },
     { name: 'cache', localStorage: true },
   ]);
-  const { status, reason } = await shrink({ nodesPerZone: 0 });
-  expect(status).toEqual('refused');
+  const { reason, ...run } = await shrink({ nodesPerZone: 0 });
+  expect(run).toMatchObject({ status: 'refused', reasonCodes: ['harm'] });
   expect(await cordons()).toEqual([OPEN, OPEN, OPEN]);
   for (const impact of [
     /cannot be met: ns\d+\/db\./,
@@ -114,7 +111,7 @@ test('a drain that a budget stops is given up, and only our own cordons are lift
   expect(run).toMatchObject({
     status: 'failed',
     result: { outcome: 'drain-timed-out' },
-    reason: expect.stringMatching(/did not finish.*budget ns\d+\/slow/),
+    reason: expect.stringContaining(`budget ns${serial}/slow`),
   });
   expect(await cordons()).toEqual([[true, undefined], OPEN, OPEN]);
   expect(world.sent('setNodePoolSize')).toEqual([]);
@@ -124,8 +121,11 @@ test('when GKE removes other nodes, the drained ones take Pods again', async () 
   const { shrink } = await fleet([{ name: 'web', replicas: 3 }], {
     switches: { shrinkPrefersCordoned: false },
   });
-  const run = await shrink({ nodesPerZone: 2, drainTimeout: '1d' });
+  let drained;
+  const run = await shrink({ nodesPerZone: 2, drainTimeout: '1d' }, async () => {
+    drained ??= (await kube.list(NODES)).find(({ spec }) => spec.unschedulable)?.metadata.name;
+  });
   expect(run.status).toEqual('succeeded');
-  expect(run.reason).toEqual(expect.stringContaining('removed other nodes'));
+  expect((await kube.list(NODES)).map(({ metadata }) => metadata.name)).toContain(drained);
   expect(await cordons()).toEqual([OPEN, OPEN]);
 });

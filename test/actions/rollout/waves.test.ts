@@ -1,7 +1,7 @@
 import { MONDAY, NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { withChannels } from '../../support/channels.ts';
-import { at } from '../../support/world.ts';
+import { at, refusedAs } from '../../support/world.ts';
 import {
   BAD,
   clusterNamed,
@@ -106,7 +106,7 @@ describe('a good version', () => {
     const world = await fleet({ clusters: { prod: { version: '1.32.9-gke.1072000' } }, waves: [dev, prod] });
     const id = await world.roll();
     await world.runFor(MINUTE);
-    expect((await world.follow(await world.roll())).status).toBe('refused');
+    expect(await world.follow(await world.roll())).toMatchObject(refusedAs('conflict'));
     expect(statuses(await world.follow(id))).toEqual(['healthy', 'untested']);
   });
 
@@ -139,7 +139,7 @@ describe('a bad version', () => {
     expect(world.versions('apps', STAGING)).toEqual([OLD_VERSION]);
     expect(world.runsOn(PROD)).toEqual([OLD_VERSION]);
     expect(Object.keys(world.exclusions(PROD))).toEqual(['steward-hold']);
-    expect((await world.follow(await world.roll({ version: NEW_VERSION }))).status).toBe('refused');
+    expect(await world.follow(await world.roll({ version: NEW_VERSION }))).toMatchObject(refusedAs('held'));
   });
 
   test('never leaves a later wave without an exclusion while the hold takes over', async () => {
@@ -358,14 +358,14 @@ describe('a person can', () => {
     const world = await fleet({ clusters: { 'dev-2': never } });
     const id = await world.roll();
     await world.runFor(6 * HOUR);
-    expect((await world.skip('dev-3')).status).toBe('refused');
-    expect((await world.skip('staging')).status).toBe('refused');
+    expect(await world.skip('dev-3')).toMatchObject(refusedAs('not-found'));
+    expect(await world.skip('staging')).toMatchObject(refusedAs('not-found'));
     expect((await world.skip('wave:staging')).result).toMatchObject({ outcome: 'skipped', wave: 'staging' });
     expect((await world.skip('Dev-2')).result).toMatchObject({ cluster: idOf('dev-2') });
     expect(statuses(await world.follow(id))).toEqual(['healthy', 'skipped', 'healthy']);
     expect(world.runsOn(STAGING)).toEqual([OLD_VERSION]);
     expect(world.versions('apps', idOf('dev-2'))).toEqual([OLD_VERSION]);
-    expect((await world.skip(PROD)).status).toBe('refused');
+    expect(await world.skip(PROD)).toMatchObject(refusedAs('not-found'));
   });
 
   test('not skip a cluster by the command of an old message, once it has recovered', async () => {
@@ -379,7 +379,7 @@ describe('a person can', () => {
     expect((await world.skip(DEV, { ifRevision, dryRun: true })).status).toBe('planned');
 
     await world.runFor(HOUR);
-    expect((await world.skip(DEV, { ifRevision })).status).toBe('refused');
+    expect(await world.skip(DEV, { ifRevision })).toMatchObject(refusedAs('outdated'));
     expect((await world.states()).dev).toBe('soaking');
   });
 
@@ -404,7 +404,7 @@ describe('a person can', () => {
       policy: { access: [{ who: ['dev@acme.test'], run: ['rollout'] }] },
       parts: () => ({ callers: async () => 'dev@acme.test' }),
     });
-    expect((await world.follow(await world.roll())).status).toBe('refused');
+    expect(await world.follow(await world.roll())).toMatchObject(refusedAs('forbidden'));
     expect(world.writes).toEqual([]);
   });
 });
@@ -519,7 +519,7 @@ describe('while a rollout is under way', () => {
   test('the dry run of a second one is refused for the same version, and names the first for another', async () => {
     const { world, id } = await asking();
     expect(await world.preview({ version: NEW_VERSION })).toMatchObject({
-      status: 'refused',
+      ...refusedAs('conflict'),
       reason: expect.stringContaining(id),
     });
     const other = await world.preview({ version: NEXT_MINOR });

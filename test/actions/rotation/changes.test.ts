@@ -151,6 +151,7 @@ describe('while the start waits', () => {
     });
     expect(await world.finish(id)).toMatchObject({
       status: 'refused',
+      reasonCodes: ['outdated'],
       reason: expect.stringContaining('ci/deployer'),
     });
     expect(world.writes).toEqual([]);

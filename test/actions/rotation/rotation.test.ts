@@ -8,7 +8,7 @@ import { parseClusterName } from '../../../shared/clients/names.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { interrupt, killEverywhere } from '../../support/crashes.ts';
 import { THOROUGH } from '../../support/system.ts';
-import { at, DEV, onCleanup, PROD, prodCluster, simulate } from '../../support/world.ts';
+import { at, DEV, onCleanup, PROD, prodCluster, refusedAs, simulate } from '../../support/world.ts';
 import { excluded, fleet, NIGHTLY, ROTATE, RULE, TWO_POOLS } from './support.ts';
 
 test('over real TLS: it announces, waits for approval and completes; the old address and CA then fail, and steward uses the new ones', async () => {
@@ -20,7 +20,7 @@ test('over real TLS: it announces, waits for approval and completes; the old add
   const { body } = await world.get(`/v1/runs/${id}`);
   expect(body).toMatchObject({
     deadline: '2027-01-11T08:02:00Z',
-    reason: expect.stringContaining('by itself from 2027-01-11T08:02:00Z'),
+    approval: { answerBy: '2027-01-11T08:02:00Z' },
   });
   await expect(world.context.kube(old).get('/version')).resolves.toBeDefined();
   await world.post(`/v1/runs/${id}/approve`);
@@ -153,7 +153,7 @@ describe('a start whose answer is lost', () => {
     });
     const id = await world.start(ROTATE);
     await world.runFor(MINUTE);
-    expect((await world.ask(ROTATE)).status).toBe('refused');
+    expect(await world.ask(ROTATE)).toMatchObject(refusedAs('conflict'));
     await world.finish(id);
     world.expectRotatedOnce();
   });
@@ -338,10 +338,7 @@ describe('completion', () => {
       rule: { gate: 'check', checkUrl: `http://127.0.0.1:${server.address().port}/?key=hush` },
     });
     const waiting = await world.ask(ROTATE, 3 * HOUR);
-    expect(waiting).toMatchObject({
-      phase: { step: 'passGate' },
-      reason: expect.stringContaining('HTTP 503'),
-    });
+    expect(waiting).toMatchObject({ status: 'waiting', phase: { step: 'passGate' } });
     status = 200;
     expect((await world.finish(waiting.id)).status).toBe('succeeded');
     expect(JSON.stringify([await world.runs(), world.logs])).not.toContain('hush');

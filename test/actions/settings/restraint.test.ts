@@ -2,7 +2,7 @@
 import { MONDAY, NEW_VERSION } from '../../../sandbox/fleet.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
-import { DEV } from '../../support/world.ts';
+import { DEV, refusedAs } from '../../support/world.ts';
 import { A_WHILE, fleet, outcomesOf, OWN_TOPIC, ruleOf, ZONES } from './support.ts';
 
 const TEAM = { labels: { team: 'shop' } };
@@ -120,7 +120,7 @@ describe('a disruptive repair', () => {
       policy: { limits: { freezes } },
     });
     await world.runFor(A_WHILE);
-    expect(await world.ask({ action: 'repair' })).toMatchObject({ status: 'refused' });
+    expect(await world.ask({ action: 'repair' })).toMatchObject(refusedAs('frozen'));
     expect({ team: world.dev.labels.team, abac: hasAbac(world) }).toEqual({ team: 'shop', abac: true });
     await world.runFor(HOUR);
     expect(hasAbac(world)).toBe(false);
@@ -145,7 +145,7 @@ describe('a disruptive repair', () => {
     await world.ask({ action: 'hold', for: '2h' });
     world.setRules(ruleOf({ releaseChannel: 'rapid' }));
     await world.runFor(HOUR);
-    expect(await world.ask({ action: 'repair' })).toMatchObject({ status: 'refused' });
+    expect(await world.ask({ action: 'repair' })).toMatchObject(refusedAs('conflict'));
     expect(await world.drift()).toMatchObject([{ found: 'REGULAR', handling: 'held' }]);
     await world.runFor(HOUR + A_WHILE);
     expect(world.dev.channel).toBe('RAPID');
@@ -218,7 +218,7 @@ test('in observe mode one run shows the plan, and a request repairs only under a
   expect(world.dev.labels).toEqual({ env: 'dev', tier: 'a' });
 
   world.setRules(ruleOf(TEAM, { mode: 'observe' }), { mode: 'enforce' });
-  expect(await world.ask({ action: 'repair' })).toMatchObject({ status: 'refused' });
+  expect(await world.ask({ action: 'repair' })).toMatchObject(refusedAs('policy'));
   world.setRules(ruleOf(TEAM), { mode: 'enforce' });
   await world.runFor(A_WHILE);
   expect(world.dev.labels.team).toBe('shop');

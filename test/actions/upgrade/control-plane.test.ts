@@ -3,6 +3,7 @@ import { upgradeMaster } from '../../../sandbox/gke/upgrade.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { killEverywhere } from '../../support/crashes.ts';
 import { DEV, fleet, NEXT_MINOR } from '../rollout/scenes.ts';
+import { refusedAs } from '../../support/world.ts';
 
 const REQUEST = { action: 'upgrade', cluster: DEV, controlPlane: true };
 const MINOR = { ...REQUEST, version: NEXT_MINOR };
@@ -116,22 +117,22 @@ test.each([
   ],
 ])('%s is refused', async (_, request, dev) => {
   const world = await cluster({ dev });
-  expect((await world.ask({ ...REQUEST, ...request })).status).toBe('refused');
+  expect(await world.ask({ ...REQUEST, ...request })).toMatchObject(refusedAs('impossible'));
   expect(world.writes).toEqual([]);
 });
 
 test('the skew goes by the nodes, and not by the version that their pool was given', async () => {
   const world = await cluster({ dev: { pools: [{ name: 'apps', nodes: 1, version: '1.31.1-gke.1' }] } });
   world.pool('apps', DEV).version = OLD_VERSION;
-  expect((await world.ask(MINOR)).status).toBe('refused');
+  expect(await world.ask(MINOR)).toMatchObject(refusedAs('impossible'));
 });
 
 test('a pool on cgroup v1 is not sent to 1.35', async () => {
   const version = '1.35.0-gke.100';
   const world = await cluster({ dev: { version, pools: [{ name: 'apps', nodes: 1, version: NEXT_MINOR }] } });
   world.pool('apps', DEV).usesCgroupV1 = true;
-  expect((await world.ask({ action: 'upgrade', cluster: DEV, pool: 'apps', version })).status).toBe(
-    'refused',
+  expect(await world.ask({ action: 'upgrade', cluster: DEV, pool: 'apps', version })).toMatchObject(
+    refusedAs('impossible'),
   );
   expect(world.writes).toEqual([]);
 });
@@ -158,7 +159,7 @@ describe('callers of removed APIs', () => {
     const id = await world.start(MINOR);
     await world.runFor(20 * MINUTE);
     world.sandbox.cluster(DEV).deprecatedCalls = [REMOVED];
-    expect((await world.finish(id)).status).toBe('refused');
+    expect(await world.finish(id)).toMatchObject(refusedAs('harm'));
     expect(stateOf(world)).toEqual([NEXT_MINOR, '1.33']);
   });
 

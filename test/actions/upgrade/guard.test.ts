@@ -8,7 +8,7 @@ import { setTimer } from '../../../sandbox/world.ts';
 import { parseNotification } from '../../../shared/notify/gke-notification.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
 import { killEverywhere } from '../../support/crashes.ts';
-import { at, DEV, notificationOf, PROD, pushOf } from '../../support/world.ts';
+import { at, DEV, notificationOf, PROD, pushOf, refusedAs } from '../../support/world.ts';
 import { BAD, guarded, RULE } from './scenes.ts';
 
 const CART = 'Deployment shop/cart';
@@ -111,9 +111,7 @@ describe('it does not act', () => {
     world.upgrade();
     await world.settle();
     expect(world.writes).toEqual([]);
-    expect(await world.runsOf('rollback')).toMatchObject([
-      { status: 'refused', reason: expect.stringContaining('no longer offers') },
-    ]);
+    expect(await world.runsOf('rollback')).toMatchObject([refusedAs('impossible')]);
   });
 
   test('on an upgrade that began before the rule was enforced', async () => {
@@ -167,8 +165,9 @@ describe('it does not act', () => {
     const world = await badUpgrade();
     world.upgrade();
     await world.settle();
-    expect((await world.runsOf('rollback')).map(({ status }) => status)).toEqual(['succeeded', 'refused']);
-    expect(await world.told()).toContainEqual(expect.stringContaining('rolled back here once already'));
+    const rollbacks = await world.runsOf('rollback');
+    expect(rollbacks).toMatchObject([{ status: 'succeeded' }, refusedAs('rolled-back')]);
+    expect(await world.told()).toContainEqual(expect.stringContaining(rollbacks[1].id));
   });
 
   test('on a control plane, but holds the fleet', async () => {
@@ -309,12 +308,13 @@ describe('where actions meet', () => {
     const world = await guarded({ cart: BAD, policy: { resize: [NIGHTS] }, now: at('2027-01-04T18:45Z') });
     world.upgrade();
     await world.settle();
-    const [[rollback], [sleep]] = [await world.runsOf('rollback'), await world.runsOf('sleep')];
+    const [rollback] = await world.runsOf('rollback');
     expect(rollback.result).toMatchObject({ outcome: 'rolled-back', recovered: [CART] });
     expect(world.sizes()).toEqual([0, 0]);
-    expect(sleep.timeline.find(({ text }) => text.startsWith('Plan')).at).toBeGreaterThanOrEqual(
-      rollback.updatedAt,
+    const sleep = Object.values(world.sandbox.world.operations).find(
+      ({ type }) => type === 'SET_NODE_POOL_SIZE',
     );
+    expect(sleep.startedAt).toBeGreaterThanOrEqual(rollback.updatedAt);
   });
 
   test('our own sleep of another pool is no regression', async () => {
@@ -351,7 +351,7 @@ describe('where actions meet', () => {
 describe('on request', () => {
   test('rollback undoes a finished upgrade once, and refuses where there was none', async () => {
     const world = await guarded({ policy: { upgrades: [] } });
-    expect((await world.ask({ action: 'rollback', pool: 'apps' })).status).toBe('refused');
+    expect(await world.ask({ action: 'rollback', pool: 'apps' })).toMatchObject(refusedAs('not-found'));
     world.upgrade();
     await world.runFor(HOUR);
     expect((await world.ask({ action: 'rollback', pool: 'apps' })).result).toMatchObject({
@@ -437,13 +437,12 @@ describe('on request', () => {
 
   const UPGRADED = { status: 'succeeded', result: { outcome: 'upgraded' } };
   const NOTHING_TO_DO = { status: 'succeeded', result: { outcome: 'nothing-to-do' } };
-  const refusedAs = (reason) => ({ status: 'refused', reason: expect.stringMatching(reason) });
 
   test.each([
     [{ patchedVersions: ['1.32.9-gke.1', '1.33.5-gke.1080000'] }, UPGRADED, NEW_VERSION],
     [{ patchedVersions: ['1.33.1-gke.1'] }, NOTHING_TO_DO, OLD_VERSION],
-    [{ patchedVersions: ['1.33.9-gke.1'] }, refusedAs(/does not offer/), OLD_VERSION],
-    [{ patchedVersions: ['1.34.1-gke.1'] }, refusedAs(/no patched version of 1.33/), OLD_VERSION],
+    [{ patchedVersions: ['1.33.9-gke.1'] }, refusedAs('impossible'), OLD_VERSION],
+    [{ patchedVersions: ['1.34.1-gke.1'] }, refusedAs('impossible'), OLD_VERSION],
     [{ resourceTypeAffected: 'RESOURCE_TYPE_CONTROLPLANE' }, NOTHING_TO_DO, OLD_VERSION],
   ])('upgrade as a reaction to a bulletin with %j', async (bulletin, ending, version) => {
     const reactions = [
@@ -470,10 +469,9 @@ describe('on request', () => {
 
   test('upgrade refuses a version that a hold keeps away', async () => {
     const world = await badUpgrade({ rule: HOLD });
-    expect(await world.ask({ action: 'upgrade', cluster: PROD, pool: 'web' })).toMatchObject({
-      status: 'refused',
-      reason: expect.stringContaining('A hold keeps'),
-    });
+    expect(await world.ask({ action: 'upgrade', cluster: PROD, pool: 'web' })).toMatchObject(
+      refusedAs('held'),
+    );
   });
 });
 

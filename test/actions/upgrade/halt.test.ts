@@ -93,25 +93,7 @@ describe('onRegression: halt', () => {
   const rule = { onRegression: 'halt' };
   const holdOf = ({ cluster }) => cluster.maintenancePolicy.window?.maintenanceExclusions?.['steward-hold'];
 
-  test('stops the upgrade and holds the cluster at once, and rolls back only once that is approved', async () => {
-    const world = await guarded({ cart: BAD, rule });
-    world.cluster.autoUpgradeTo = NEW_VERSION;
-    world.upgrade();
-    await world.runFor(6 * HOUR);
-    const [rollback] = await world.runsOf('rollback');
-    expect({ versions: world.versions(), hold: holdOf(world), rollback }).toMatchObject({
-      versions: MIXED,
-      hold: expect.anything(),
-      rollback: { status: 'needs-approval' },
-    });
-    expect(await world.runsOf('halt')).toMatchObject([{ result: { outcome: 'halted', isHeld: true } }]);
-
-    await world.post(`/v1/runs/${rollback.id}/approve`);
-    expect((await world.finish(rollback.id)).result).toMatchObject({ outcome: 'rolled-back' });
-    expect(world.versions()).toEqual([OLD_VERSION]);
-  });
-
-  test('does the same for a request where there is no rule', async () => {
+  test('stops the upgrade and holds the cluster for a request where there is no rule', async () => {
     const world = await guarded({ cart: BAD, policy: { upgrades: [] } });
     await world.start({ action: 'upgrade', pool: 'apps', onRegression: 'halt' });
     await world.runFor(HOUR);

@@ -5,7 +5,7 @@ import { cancel, rollBack } from '../../../sandbox/gke/upgrade.ts';
 import { audit } from '../../../shared/engine/audit.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
-import { at, DEV, PROD } from '../../support/world.ts';
+import { at, DEV, PROD, refusedAs } from '../../support/world.ts';
 import { BAD, guarded } from './scenes.ts';
 
 const MIDDLE_VERSION = '1.33.4-gke.1900000';
@@ -68,7 +68,7 @@ describe('an upgrade', () => {
     world.upgrade();
     await world.settle();
     expect({ run: await world.run(id), versions: world.versions('web', PROD) }).toMatchObject({
-      run: { status: 'refused', reason: expect.stringContaining('A hold keeps') },
+      run: refusedAs('held'),
       versions: [OLD_VERSION],
     });
   });
@@ -137,20 +137,16 @@ describe('an upgrade', () => {
   };
 
   test.each([
-    ['the pool is deleted', deletePool, /has no pool/],
-    [
-      'the control plane goes back',
-      (world) => (world.cluster.version = OLD_VERSION),
-      /nodes cannot be newer/,
-    ],
-    ['GKE withdraws the version', (world) => stopOffering(world, MIDDLE_VERSION), /does not offer/],
-    ['a higher upgrade stops half way', failedUpgrade(NEW_VERSION), /would downgrade them/],
-    ['the same upgrade stops half way', failedUpgrade(MIDDLE_VERSION), /cancelled or failed/],
-  ])('is refused if %s while it waits', async (_, change, reason) => {
+    ['the pool is deleted', deletePool, 'not-found'],
+    ['the control plane goes back', (world) => (world.cluster.version = OLD_VERSION), 'impossible'],
+    ['GKE withdraws the version', (world) => stopOffering(world, MIDDLE_VERSION), 'impossible'],
+    ['a higher upgrade stops half way', failedUpgrade(NEW_VERSION), 'conflict'],
+    ['the same upgrade stops half way', failedUpgrade(MIDDLE_VERSION), 'outdated'],
+  ])('is refused if %s while it waits', async (_, change, code) => {
     const world = await fleet();
     const goOn = await startBlocked(world, upgradeTo(MIDDLE_VERSION));
     await change(world);
-    expect(await goOn()).toMatchObject({ status: 'refused', reason: expect.stringMatching(reason) });
+    expect(await goOn()).toMatchObject(refusedAs(code));
     expect(world.writes).toEqual([]);
   });
 
@@ -253,7 +249,7 @@ describe('a rollback', () => {
       (world) => world.upgrade(MIDDLE_VERSION),
       { status: 'cancelled', result: { outcome: 'overtaken' } },
     ],
-    ['GKE withdraws the old version', (world) => stopOffering(world, OLD_VERSION), { status: 'refused' }],
+    ['GKE withdraws the old version', (world) => stopOffering(world, OLD_VERSION), refusedAs('impossible')],
   ])('sends nothing if %s while it waits', async (_, change, ending) => {
     const world = await fleet();
     world.upgrade();
