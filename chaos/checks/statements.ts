@@ -225,5 +225,5 @@ function* ofMove({ outcome, returned = [], notReady }: MoveResult, { target: { p
 function* ofPutBack({ oldPool, notReady }: PutBackResult, { target }: Run) {
   if (oldPool !== 'restored') return;
   yield takesPods(target.pool);
-  if (notReady.length === 0) yield { ...hasReadyPods('shop/cart', REPLICAS), restsOn: 'getCluster' };
+  if (notReady?.length === 0) yield hasReadyPods('shop/cart', REPLICAS);
 }

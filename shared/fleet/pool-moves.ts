@@ -28,7 +28,7 @@ export interface PoolMove {
   newPool?: NewPool | undefined;
   /** The record comes from a restored copy, so the pool of that name may be in use by now. An undo leaves it. */
   keepsNewPool?: boolean | undefined;
-  /** What the pool's workloads had before the first eviction. */
+  /** The most Ready Pods that the pool's workloads had, as the move began or before an eviction. */
   workloads?: MovedWorkloads | undefined;
   /** The pool was drained before this run, so undoing the run leaves it drained. */
   wasDrained?: boolean | undefined;
@@ -46,7 +46,8 @@ export interface NewPool {
 }
 
 export interface MovedWorkloads {
-  since: number;
+  /** When the evictions began. */
+  since?: number;
   ready: ReadyCounts;
 }
 
@@ -110,8 +111,8 @@ export interface PutBackResult {
   uncordoned: string[];
   /** What became of the new pool, if there was one. */
   newPool?: 'removed' | 'kept' | 'left-cordoned' | undefined;
-  /** The workloads that have fewer Ready Pods than before the move. */
-  notReady: string[];
+  /** The workloads that have fewer Ready Pods than before the move. Absent if it had none to check, as at the end of a drain. */
+  notReady?: string[] | undefined;
 }
 
 export interface PutBackHint {

@@ -3,7 +3,12 @@ import { isReady, type Pod } from '../../../shared/clients/kube-model.ts';
 import type { ClusterView } from '../../../shared/engine/view.ts';
 import type { MovedWorkloads, PoolMove } from '../../../shared/fleet/pool-moves.ts';
 import { MINUTE, SECOND } from '../../../shared/time/duration.ts';
-import { countReady, podsNear } from '../../../shared/workloads/drain/recovery.ts';
+import {
+  countReady,
+  MOST_WORKLOADS,
+  podsNear,
+  type ReadyCounts,
+} from '../../../shared/workloads/drain/recovery.ts';
 import { presumedOwner, wantedReader } from '../../../shared/workloads/health/replicas.ts';
 import type { Owner } from '../../../shared/workloads/health/snapshot.ts';
 import { controllerOf, workloadOf } from '../../../shared/workloads/pods.ts';
@@ -25,6 +30,8 @@ const SETTLED_AFTER_MS = 10 * SECOND;
 const SETTLED_AFTER_RESTART_MS = 3 * MINUTE;
 /** A Pod without a readiness probe is Ready at once. So a workload's first Pod goes alone, and has to stay up this long. */
 const PROVEN_AFTER_MS = MINUTE;
+/** A Pod from before the move that is not Ready counts as starting up to this age. */
+const STARTING_FOR_MS = 2 * MINUTE;
 
 /** Kubernetes keeps a Pod's age to the second. */
 export function isNewerThan(time: number, { metadata }: Pod): boolean {
@@ -46,19 +53,25 @@ function hasSettled(pod: Pod, now: number): boolean {
   return readyFor(pod, now) >= (hasRestarted(pod) ? SETTLED_AFTER_RESTART_MS : SETTLED_AFTER_MS);
 }
 
-/** Records what the workloads on a pool have, before the first of its Pods is evicted. Earlier counts stand if higher. */
-export function noteWorkloads(
-  step: ClusterView,
-  move: PoolMove,
-  { snapshot, own }: Surroundings,
-): Promise<void> {
-  const ready = countReady(
+/** The Ready Pods of the workloads that have one on a pool. */
+export function readyOnPool({ snapshot, own }: Surroundings): ReadyCounts {
+  return countReady(
     snapshot,
     own.map(({ name }) => name),
   );
-  for (const [name, before] of Object.entries(move.workloads?.ready ?? {}))
-    ready[name] = Math.max(before, ready[name] ?? 0);
-  return updateMove(step, move, { workloads: { since: move.workloads?.since ?? step.now, ready } });
+}
+
+/** Adds to what the workloads have to get back. The higher count stands, since one may be from a passing dip. */
+export function withCounts(workloads: MovedWorkloads | undefined, counts: ReadyCounts): MovedWorkloads {
+  const ready = { ...workloads?.ready };
+  for (const [name, count] of Object.entries(counts)) ready[name] = Math.max(count, ready[name] ?? 0);
+  return { ...workloads, ready: Object.fromEntries(Object.entries(ready).slice(0, MOST_WORKLOADS)) };
+}
+
+/** Records what the workloads on a pool have, before the first of its Pods is evicted. */
+export function noteWorkloads(step: ClusterView, move: PoolMove, surroundings: Surroundings): Promise<void> {
+  const { since = step.now, ready } = withCounts(move.workloads, readyOnPool(surroundings));
+  return updateMove(step, move, { workloads: { since, ready } });
 }
 
 interface Tally {
@@ -81,6 +94,7 @@ async function tallyPods({ kube, now }: View, names: string[], since: number): P
     const isNew = isNewerThan(since, pod);
     if (isNew && !hasSettled(pod, now)) tally.starting++;
     else if (isReady(pod)) tally.ready++;
+    else if (isNewerThan(now - STARTING_FOR_MS, pod)) tally.starting++;
     if (isNew && isReady(pod)) tally.movedForMs = Math.max(tally.movedForMs ?? 0, readyFor(pod, now));
   }
   return tallies;
@@ -91,11 +105,12 @@ export async function readAllowances(
   view: View,
   workloads: MovedWorkloads | undefined,
   names: string[] = [],
-): Promise<{ shortfalls: Shortfall[]; allowances: Map<string, number> }> {
+): Promise<{ shortfalls: Shortfall[]; allowances: Map<string, number>; readyNow: ReadyCounts }> {
   const { ready: before = {}, since = view.now } = workloads ?? {};
   const readWanted = wantedReader(view.kube);
   const shortfalls: Shortfall[] = [];
   const allowances = new Map<string, number>();
+  const readyNow: ReadyCounts = {};
   for (const [workload, tally] of await tallyPods(view, [...Object.keys(before), ...names], since)) {
     const { ready, starting, owner } = tally;
     const had = before[workload] ?? 0;
@@ -107,8 +122,9 @@ export async function readAllowances(
     if (ready < wanted) shortfalls.push({ workload, ready, wanted });
     const away = Math.max(0, wanted - ready, Math.min(starting, replicas - ready));
     allowances.set(workload, allowanceOf(tally, away));
+    readyNow[workload] = ready;
   }
-  return { shortfalls, allowances };
+  return { shortfalls, allowances, readyNow };
 }
 
 function allowanceOf({ ready, movedForMs }: Tally, away: number): number {

@@ -18,15 +18,15 @@ import {
   podsToMove,
 } from '../../../shared/workloads/drain/evict.ts';
 import { whyIrreplaceable } from '../../../shared/workloads/drain/losses.ts';
-import { describeShortfall } from '../../../shared/workloads/drain/recovery.ts';
+import { describeShortfall, type ReadyCounts } from '../../../shared/workloads/drain/recovery.ts';
 import { toNodeInfo, toNodeRules, type NodeInfo } from '../../../shared/workloads/placement/model.ts';
 import { asFresh } from '../../../shared/workloads/placement/pool-nodes.ts';
 import { meetsNodeRules } from '../../../shared/workloads/placement/node-rules.ts';
 import { workloadOf } from '../../../shared/workloads/pods.ts';
 import { isAddOn } from '../../../shared/workloads/system.ts';
-import { isNewerThan, readAllowances, type Shortfall } from './allowances.ts';
+import { isNewerThan, readAllowances, withCounts, type Shortfall } from './allowances.ts';
 import type { ConcernKind } from './concerns.ts';
-import { whileUnanswered } from './records.ts';
+import { updateMove, whileUnanswered } from './records.ts';
 
 export const ROUND_MS = 15 * SECOND;
 /** A longer time between two rounds was not watched, and does not count as a stall. */
@@ -134,12 +134,18 @@ export async function takeRound(
   if (blocker) return blocker;
 
   const left = await fillActiveNodes(kube, emptying, own.map(nameOf).sort(), options);
-  const { shortfalls, allowances } = await readAllowances(step, move.workloads, left.map(workloadOf));
+  const { shortfalls, allowances, readyNow } = await readAllowances(
+    step,
+    move.workloads,
+    left.map(workloadOf),
+  );
   const targets = withoutCordoned(nodes.filter((node) => !isOwn(node))).map((node) =>
     asFresh(toNodeInfo(node)),
   );
   const { chosen, spared, problems } = choosePods(left, allowances, targets, emptying, options);
-  const refusals = await evictPods(step, options.isHeld ? [] : chosen, options.kind);
+  const leaving = options.isHeld ? [] : chosen;
+  await noteLeaving(step, move, leaving, readyNow);
+  const refusals = await evictPods(step, leaving, options.kind);
   if (!Array.isArray(refusals)) return refusals;
   const taken = own.filter((node) => nameOf(node) <= (emptying.lastTaken ?? '')).length;
   const short = shortfalls.map((each) => `${describeShortfall(each)} is short of Ready Pods`);
@@ -153,6 +159,21 @@ export async function takeRound(
     shortfalls,
     problems: [...problems, ...refusals, ...short],
   };
+}
+
+/** A workload may have come to the pool since the move began, or have gained Ready Pods. It has to get those back too. */
+async function noteLeaving(step: Step, move: PoolMove, pods: Pod[], readyNow: ReadyCounts): Promise<void> {
+  const workloads = pods.filter(wouldComeBack).map(workloadOf);
+  const hasGained = (name: string) => (readyNow[name] ?? 0) > (move.workloads?.ready[name] ?? 0);
+  const gained = workloads.filter(hasGained);
+  if (gained.length === 0) return;
+  const counts = Object.fromEntries(gained.map((name) => [name, readyNow[name] ?? 0]));
+  await updateMove(step, move, { workloads: withCounts(move.workloads, counts) });
+}
+
+function wouldComeBack(pod: Pod): boolean {
+  const loss = whyIrreplaceable(pod);
+  return loss === undefined || loss === 'not-safe-to-evict';
 }
 
 /** Drops the nodes that are empty, and takes on the next. Returns the Pods on them, which are none only if the pool is empty. */
@@ -202,8 +223,8 @@ function choosePods(
   for (const pod of left.filter((each) => !isTerminating(each))) {
     const loss = whyIrreplaceable(pod);
     const workload = workloadOf(pod);
-    const isReplaced = loss === undefined || loss === 'not-safe-to-evict';
-    if (!isReplaced && !options.accepts(loss)) {
+    const isReplaced = wouldComeBack(pod);
+    if (loss && !isReplaced && !options.accepts(loss)) {
       spared.push(pod);
       problems.push(`${nameOf(pod)} would not come back`);
       continue;

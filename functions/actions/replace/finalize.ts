@@ -28,7 +28,7 @@ export async function finalize(
   await releaseSlots(step);
   if (!child.hasEnded) return waitForChildren(`${ending.reason} Run ${child.id} is undoing the move.`);
 
-  const notReady = child.result?.notReady.length ? child.result.notReady : undefined;
+  const notReady = child.result?.notReady?.length ? child.result.notReady : undefined;
   const newPool = ['kept', 'left-cordoned'].includes(child.result?.newPool ?? '')
     ? state.copy?.name
     : undefined;

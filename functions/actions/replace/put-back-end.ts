@@ -50,7 +50,7 @@ async function hasMetLateWrite(step: PutBackStep, move: PoolMove): Promise<boole
 async function evictFailing(
   step: PutBackStep,
   move: PoolMove,
-  { since }: MovedWorkloads,
+  { since = step.now }: MovedWorkloads,
   shortfalls: Shortfall[],
 ): Promise<void> {
   const short = shortfalls.map(({ workload }) => workload);
@@ -76,6 +76,7 @@ async function end(step: PutBackStep, move: PoolMove, shortfalls: Shortfall[]): 
   const { uncordoned, newPool, obstacle = '' } = state;
   const oldPool = oldPoolOf(step, move);
   const copy = move.newPool?.name ?? '';
+  const wasChecked = Object.keys(move.workloads?.ready ?? {}).length > 0;
   const sentences = [describeOldPool(move, oldPool)];
   if (newPool === 'removed') sentences.push(`Pool ${copy} is removed.`);
   if (newPool === 'kept') sentences.push(`Pool ${copy} stays.`);
@@ -84,8 +85,7 @@ async function end(step: PutBackStep, move: PoolMove, shortfalls: Shortfall[]): 
     sentences.push(
       `These have fewer Ready Pods than before the move: ${list(shortfalls.map(describeShortfall))}.`,
     );
-  else if (Object.keys(move.workloads?.ready ?? {}).length > 0)
-    sentences.push('Its workloads have as many Ready Pods as before.');
+  else if (wasChecked) sentences.push('Its workloads have as many Ready Pods as before.');
 
   const leftOver = [
     oldPool === 'drained' && !move.wasDrained ? move.pool : [],
@@ -100,7 +100,7 @@ async function end(step: PutBackStep, move: PoolMove, shortfalls: Shortfall[]): 
     oldPool,
     uncordoned,
     newPool,
-    notReady: shortfalls.map(({ workload }) => workload),
+    notReady: wasChecked ? shortfalls.map(({ workload }) => workload) : undefined,
   };
   const finish = leftOver.length > 0 || shortfalls.length > 0 ? fail : done;
   return finish(sentences.join(' '), { result, commands: commands.length > 0 ? commands : undefined });

@@ -69,7 +69,7 @@ function withMove(work: Work) {
     const move = await readMove(step, pool);
     if (!move)
       return done<PutBackResult>('There is nothing to put back.', {
-        result: { oldPool: 'restored', uncordoned: [], notReady: [] },
+        result: { oldPool: 'restored', uncordoned: [] },
       });
     if (move.stage === 'moving')
       return refuse('conflict', `Run ${move.run} is moving the Pods of pool ${pool}.`);

@@ -62,7 +62,7 @@ export type Cause =
   | 'not-deleted';
 
 export interface Result extends Partial<Judgement> {
-  /** `undone` was read back: the pool is as it was, and its workloads are Ready. `unfinished` needs a person. */
+  /** `undone` was read back: the pool is as it was, and its workloads have their Ready Pods. `unfinished` needs a person. */
   outcome: 'drained' | 'replaced' | 'retired' | 'undone' | 'unfinished';
   newPool?: string | undefined;
   cause?: Cause | undefined;

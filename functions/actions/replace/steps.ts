@@ -2,6 +2,8 @@
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { fail, next, replan } from '../../../shared/engine/outcome.ts';
 import type { PoolMove } from '../../../shared/fleet/pool-moves.ts';
+import { readyOnPool, withCounts } from './allowances.ts';
+import { readSurroundings } from './assess.ts';
 import { lowerMinimum, stopAutoscaling } from './autoscaling.ts';
 import { awaitNodes, createPool } from './create-steps.ts';
 import { deletePool } from './delete-step.ts';
@@ -32,13 +34,15 @@ async function reservePool(step: MoveStep): Promise<MoveOutcome> {
   const { state, run, records, cluster } = step;
   const pool = poolNamed(step, poolNameOf(step));
   if (!pool || (await findConflict(step, pool))) return replan();
+  // A Pod can land on the copy, and fail there, before any is evicted. So an undo needs the counts from now.
+  const ready = readyOnPool(await readSurroundings(step.kube, pool.name));
   const drained = await readMove(step, pool.name);
   await saveMove(records, cluster.id, pool.name, {
     pool: pool.name,
     run: run.id,
     stage: 'moving',
     autoscaling: drained?.autoscaling,
-    workloads: drained?.workloads,
+    workloads: withCounts(drained?.workloads, ready),
     wasDrained: drained && true,
     unanswered: drained?.unanswered ?? [],
   });

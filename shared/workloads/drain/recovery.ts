@@ -18,7 +18,7 @@ export interface Shortfall {
 }
 
 /** A run's record has a size limit. */
-const MOST_WORKLOADS = 3000;
+export const MOST_WORKLOADS = 3000;
 /** Beyond this, one listing of the whole cluster is cheaper than one for each namespace. */
 const MOST_NAMESPACES = 20;
 const SCALABLE_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet'];

@@ -321,6 +321,34 @@ test('an undo names a workload that is not back', async () => {
   ]);
 });
 
+test('an undo looks at the workloads, even if no Pod had been evicted', async () => {
+  const cart = { ...CART, kind: 'StatefulSet' };
+  const world = await fleet({ workloads: [cart] });
+  const id = await world.begin('replace', SPOT);
+  await world.reach(id, 'createPool');
+  await cancel(world, id);
+  applyWorkload(world.sandbox.world, world.sim, { ...cart, image: 'app:2', failsOn: 'everywhere' });
+  expect((await world.finish(id)).result).toMatchObject({
+    outcome: 'unfinished',
+    notReady: ['StatefulSet shop/cart'],
+  });
+});
+
+test('a workload that is still starting keeps a Ready Pod in a move, and gets all of them back', async () => {
+  const world = await fleet({ web: { autoscaling: undefined }, workloads: [], others: [{ name: 'spare' }] });
+  const deploy = (replicas) => applyWorkload(world.sandbox.world, world.sim, { name: 'shop/cart', replicas });
+  // Its Pods have to start on the pool that is drained.
+  for (const node of world.nodes('spare', PROD)) node.spec.unschedulable = true;
+  deploy(1);
+  await world.runFor(5 * MINUTE);
+  deploy(2);
+  await world.runFor(1000);
+  for (const node of world.nodes('spare', PROD)) node.spec.unschedulable = false;
+  const fewest = watchReady(world);
+  expect((await world.do('drain')).result.outcome).toBe('drained');
+  expect({ cart: readyOn(world), fewest: fewest() }).toEqual({ cart: { spare: 2 }, fewest: 1 });
+});
+
 test('an undo leaves a workload on the copy if only that has room for it', async () => {
   const world = await fleet({ workloads: [CART, { name: 'shop/large', replicas: 1, cpu: '6' }] });
   const id = await world.begin('replace', { machineType: 'n2-standard-8' });
