@@ -14,4 +14,6 @@ export default {
   testTimeout: 180_000,
   // One more than two cores, since many tests wait for a control plane or a process.
   maxWorkers: 3,
+  // A worker keeps the modules of all its files. Freeing them at its exit takes longer than jest's half a second.
+  workerGracefulExitTimeout: 10_000,
 };
