@@ -53,6 +53,7 @@ async function reconcileFeatures(pass: Pass, cluster: Cluster, operations: Opera
       const view = makeTriggerView(context, records, policy, cluster, 'schedule');
       const ofPass = {
         operations,
+        listedAt: pass.discovery.listingFaults.length === 0 ? pass.now : undefined,
         isComplete,
         requeueAt(at: number) {
           pass.nextDueAt = Math.min(pass.nextDueAt, at);

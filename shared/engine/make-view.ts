@@ -16,6 +16,7 @@ export function makeFleetView(
 ): Omit<FleetView, 'notify'> {
   return {
     now: context.now(),
+    clock: context.now,
     policy,
     gke: context.gke.readOnly(),
     web: context.web,

@@ -8,7 +8,7 @@ import type { ClusterView } from './view.ts';
 /** A new operation can be missing from GKE's answers for a moment. */
 export const LISTING_LAG_MS = MINUTE;
 /** Our clock and GKE's need not agree. */
-const CLOCK_SKEW_MS = 5 * SECOND;
+export const CLOCK_SKEW_MS = 5 * SECOND;
 
 /** By its name, or else the first one that matches and began after the write was sent. That name is then kept. */
 export async function findOperation(

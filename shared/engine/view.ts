@@ -16,6 +16,8 @@ import type { Attribution, Run } from './run.ts';
 /** The policy as it is now, and clients that only read. Changes to `records` are saved together, afterwards. */
 export interface FleetView {
   now: number;
+  /** The time at the moment of the call, whereas `now` stays at the time when the view was made. */
+  clock: () => number;
   policy: ActivePolicy;
   gke: GkeReader;
   web: Web;
@@ -81,6 +83,8 @@ export interface TriggerView extends ClusterView {
 export interface Reconciliation extends Omit<TriggerView, 'kube'> {
   /** The cluster's operations, newest first. */
   operations: Operation[];
+  /** When GKE was asked for them. Absent if some may be missing. */
+  listedAt: number | undefined;
   /** False while a listing is partial or the policy is unreadable. Start only what returns capacity then. */
   isComplete: boolean;
   /** Brings the project's next reconciliation forward. */

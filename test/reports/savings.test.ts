@@ -1,3 +1,4 @@
+import { replay } from '../../functions/actions/resize/savings/replay.ts';
 import { report } from '../../functions/actions/resize/savings/report.ts';
 import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import { deletePool } from '../../sandbox/gke/pools.ts';
@@ -93,6 +94,7 @@ describe("the total is the sandbox's own count", () => {
     };
     await world.runWhile(() => resizes(world).length === 0, 3 * HOUR, SECOND);
     await world.ask({ action: 'wake', pool: 'apps', for: '1d' });
+    await world.runFor(10 * MINUTE);
     expect([(await savingsOf(world)).nodeHours, notRun(world) > 0]).toEqual([notRun(world), true]);
   });
 
@@ -181,6 +183,103 @@ describe("the total is the sandbox's own count", () => {
     await world.runFor(20 * MINUTE);
     expect(resizes(world)).toHaveLength(4);
     expect((await savingsOf(world)).nodeHours).toBe(notRun(world));
+  });
+});
+
+describe('while operations cannot be listed', () => {
+  test('a pool wakes, its saving stops growing, and it is exact once they can', async () => {
+    const world = await asleep();
+    world.sandbox.faults.push({ call: /listOperations/, code: CODE.unavailable, times: Infinity });
+    await world.runFor(45 * MINUTE);
+    expect([world.sizes(), (await savingsOf(world)).nodeHours]).toEqual([[2, 2, 2], notRun(world)]);
+    world.sandbox.faults.length = 0;
+    await world.runFor(10 * MINUTE);
+    expect((await savingsOf(world)).nodeHours).toBe(notRun(world));
+    expect(await world.context.store.scan('pools', { prefix: '' })).toEqual([]);
+  });
+});
+
+describe('a replay of the operations', () => {
+  // Times are in minutes. Each operation takes two.
+  const operation = (start, more) => ({
+    name: `at-${start}`,
+    type: 'SET_NODE_POOL_SIZE',
+    done: true,
+    startedAt: start * MINUTE,
+    endedAt: (start + 2) * MINUTE,
+    ...more,
+  });
+  const write = (minute, nodes, name) => ({ sentAt: minute * MINUTE, nodes, operation: name });
+  const reading = (since, nodes, until = since) => ({ since: since * MINUTE, until: until * MINUTE, nodes });
+  const FAILED = { error: 'A stock-out.' };
+
+  test.each([
+    {
+      name: 'counts a size that was never read, by the write that GKE named',
+      operations: [operation(10), operation(20)],
+      sent: [write(10, 6, 'at-10'), write(20, 0, 'at-20')],
+      changes: { 12: 6, 20: 0 },
+    },
+    {
+      name: 'counts from the first of two late writes of one size',
+      operations: [operation(10), operation(15)],
+      sent: [write(1, 6), write(4, 6)],
+      readings: [reading(18, 6)],
+      changes: { 12: 6 },
+    },
+    {
+      name: 'gives a resize that was never read the write that is left over',
+      operations: [operation(10), operation(15)],
+      sent: [write(1, -3), write(4, 6)],
+      readings: [reading(18, 6)],
+      changes: { 10: -3, 17: 6 },
+    },
+    {
+      name: "takes a resize that no write explains for somebody else's",
+      operations: [operation(10), operation(15), operation(20)],
+      sent: [write(10, 6, 'at-10'), write(20, 3, 'at-20')],
+      changes: { 12: 6, 15: 0, 22: 3 },
+    },
+    {
+      name: "takes no surge node for a failed resize's result",
+      operations: [operation(10, FAILED), operation(12, { type: 'UPGRADE_NODES' })],
+      sent: [write(10, -3, 'at-10')],
+      readings: [reading(13, -1), reading(20, 0)],
+      changes: {},
+    },
+    {
+      name: 'leaves out what a stalled worker read at some time around a resize',
+      operations: [operation(10)],
+      sent: [write(10, 6, 'at-10')],
+      readings: [reading(5, 0, 20)],
+      changes: { 12: 6 },
+    },
+    {
+      name: 'claims nothing for a failed shrink that was never read',
+      operations: [operation(10, FAILED), operation(20)],
+      sent: [write(10, 6, 'at-10'), write(20, 0, 'at-20')],
+      changes: {},
+    },
+    {
+      name: 'waits with a reading whose operation may not be listed yet',
+      operations: [],
+      readings: [reading(61, -3)],
+      changes: {},
+    },
+    {
+      name: 'waits for a result that can still be read',
+      operations: [operation(10)],
+      sent: [write(1, 6)],
+      changes: {},
+      isWaiting: true,
+    },
+  ])('$name', ({ operations, sent, readings, changes, isWaiting = false }) => {
+    const meter = { saving: { nodes: 0 }, countedThrough: 0, sent, readings };
+    const replayed = replay(meter, operations.toReversed(), HOUR);
+    expect({
+      changes: Object.fromEntries(replayed.changes.map(({ at, nodes }) => [at / MINUTE, nodes])),
+      isWaiting: replayed.isWaiting,
+    }).toEqual({ changes, isWaiting });
   });
 });
 

@@ -48,10 +48,9 @@ async function forgetDeletedPools(view: Reconciliation, stored: Map<string, Pool
   const existing = new Set(cluster.pools.map(({ name }) => `${cluster.id}/${name}`));
   for (const [id, record] of stored) {
     if (existing.has(id)) continue;
-    const deletion = operations.find(
-      ({ type, pool = '' }) => type === 'DELETE_NODE_POOL' && `${cluster.id}/${pool}` === id,
-    );
-    await stopMeters(records, record, deletion?.startedAt ?? now);
+    const ofPool = operations.filter(({ pool = '' }) => `${cluster.id}/${pool}` === id);
+    const deletion = ofPool.find(({ type }) => type === 'DELETE_NODE_POOL');
+    await stopMeters(records, record, deletion?.startedAt ?? now, ofPool);
     records.put(pools, id, undefined);
   }
 }
@@ -89,7 +88,7 @@ async function reconcilePool(view: Reconciliation, pool: Pool, record: PoolRecor
   const isPermitted = sameState(desired, due.desired);
   const goal: Due = isPermitted ? due : { desired, until: due.until };
   await view.isolate(`savings of pool ${pool.name}`, async () => {
-    if (!isChanging) await reconcileMeter(view, pool, record);
+    await reconcileMeter(view, pool, record, isChanging);
     await reconcileObservedMeter(view, pool, record, goal);
   });
   if (isChanging && sameState(activeRun.due, due.desired)) return;

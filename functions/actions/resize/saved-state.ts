@@ -9,7 +9,7 @@ import { surplusAfter } from './savings/surplus.ts';
 import { afterChange, meanSize, type PoolChange, type PoolSettings } from './settings.ts';
 
 /** No worker lives this long, so after it a write that has not arrived never will. */
-const LATEST_WRITE_MS = DAY;
+export const LATEST_WRITE_MS = DAY;
 const MOST_UNANSWERED = 20;
 
 /** A run that takes a pool into or out of a sleep or a peak. */

@@ -20,7 +20,7 @@ import { awaitWorkloads } from './recovery.ts';
 import { noteResizing } from './resizings.ts';
 import { describeResize } from './result.ts';
 import { beginAdjustment, completeAdjustment, completeRequestedResize } from './saved-state.ts';
-import { meterPool, meterResize, meterUndoneResize } from './savings/meter.ts';
+import { noteAnswer, noteReading, noteResize } from './savings/meter.ts';
 import { dueNow } from './schedule.ts';
 import { afterChange, hasInEveryZone, meanSize, totalNodes } from './settings.ts';
 import type { NodeCounts, PoolSettings } from './settings.ts';
@@ -52,7 +52,6 @@ function withPool(work: (step: ResizeStep, pool: Pool) => Promise<ResizeOutcome>
 async function saveSettings(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   const { run, state } = step;
   const { desired, seen } = state;
-  await meterPool(step, pool, seen);
   const ownership = await editPool(step, (record) => {
     if (!desired) dropSupersededSleep(record);
     const found = desired
@@ -63,8 +62,6 @@ async function saveSettings(step: ResizeStep, pool: Pool): Promise<ResizeOutcome
     return found;
   });
   if (!ownership) return nextStep(step);
-  // This starts the meter of a pool that had none, so that it counts every operation from here on.
-  await meterPool(step, pool, seen);
 
   if (ownership.ownerChanges.length > 0) {
     const text = `Pool ${pool.name} of ${step.cluster.id}: ${ownership.ownerChanges.join(' ')}`;
@@ -123,6 +120,11 @@ async function setSize(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   if (step.run.pendingWrite) await reopenPassedOver(step, pool);
   const { nodes } = afterChange(seen, change);
   let live = seen.nodes;
+  const observed = (record: PoolRecord) => ({
+    pool,
+    live: { nodes: live, autoscaling: pool.autoscaling },
+    record,
+  });
   const unfinished = await writeToPool(step, pool, {
     setting: (saved) => saved.sizes,
     value: nodesPerZone,
@@ -135,18 +137,16 @@ async function setSize(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
       const hasSize = hasInEveryZone(live, nodesPerZone);
       if (!operation) return hasSize && !(await mayBeSurge(step, pool, nodesPerZone));
       if (!hasSize && !operation.error) await throwIfUpgrading(step, pool);
-      const isUndone = !hasSize && !operation.error && !step.run.pendingWrite?.isGuess;
-      const settings = { nodes: live, autoscaling: pool.autoscaling };
-      if (isUndone) await meterUndoneResize(step, pool, settings, operation, nodes);
-      else await meterResize(step, pool, settings, operation);
+      await editPool(step, (record) => noteReading(step, observed(record)));
       return hasSize;
     },
     async isAsPlanned() {
       if (!isDeepStrictEqual(live, seen.nodes) || !hasPlannedAutoscaling(step, pool)) return false;
-      // An earlier resize may have ended since the run began. Its size is counted before this one replaces it.
-      await meterPool(step, pool, { nodes: live, autoscaling: pool.autoscaling });
       return !(await hasBecomeHarmful(step, pool));
     },
+    onSending: (record) =>
+      noteResize(step, observed(record), { nodesPerZone, isRequested: !step.state.desired }),
+    onAnswer: noteAnswer,
     send: (gke) => gke.setSize(step.cluster, pool.name, nodesPerZone),
   });
   return unfinished ?? nextStep(step);
@@ -191,14 +191,13 @@ async function recordResult(step: ResizeStep, pool: Pool, sizes?: NodeCounts): P
   const { seen, change, desired } = step.state;
   const after = afterChange(seen, change);
   // The pool is read first, since an error must not leave its record half changed.
-  const outcome = step.state.recovery
-    ? next('awaitWorkloads')
-    : await describeResize(step, pool, sizes ?? (await step.gke.poolSizes(pool)));
+  const nodes = step.state.recovery ? undefined : (sizes ?? (await step.gke.poolSizes(pool)));
+  const outcome = nodes ? await describeResize(step, pool, nodes) : next('awaitWorkloads');
   await editPool(step, (record) => {
     if (desired) completeAdjustment(record, { ...step.run, desired }, seen, change);
     else completeRequestedResize(record, after);
+    if (nodes) noteReading(step, { pool, live: { ...after, nodes }, record });
   });
-  await meterPool(step, pool, after);
   await noteResizing(step, totalNodes(seen.nodes), totalNodes(after.nodes));
   return outcome;
 }

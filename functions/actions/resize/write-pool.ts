@@ -1,6 +1,6 @@
 // What a write of a pool's size and a write of its autoscaling have in common.
 import { isKind } from '../../../shared/clients/errors.ts';
-import type { Pool } from '../../../shared/clients/gke-model.ts';
+import type { Operation, Pool } from '../../../shared/clients/gke-model.ts';
 import { releaseSlots } from '../../../shared/engine/gates.ts';
 import { fail, next, replan, wait, type Interruption } from '../../../shared/engine/outcome.ts';
 import type { GkeWrite, WriteKind } from '../../../shared/engine/step.ts';
@@ -8,7 +8,7 @@ import { MINUTE } from '../../../shared/time/duration.ts';
 import { sentence } from '../../../shared/words.ts';
 import { liftCordons } from './cordons.ts';
 import { sameState } from './desired-state.ts';
-import { editPool, readPool } from './records.ts';
+import { editPool, readPool, type PoolRecord } from './records.ts';
 import { recordAnswer, recordSent, type Setting } from './saved-state.ts';
 import { dueNow } from './schedule.ts';
 import type { ResizeOutcome, ResizeStep, Result } from './state.ts';
@@ -16,6 +16,13 @@ import { terraformOwnsSize } from './terraform.ts';
 import { addsCapacity, BOOT_PATIENCE_MS } from './urgency.ts';
 
 const RETRY_MS = 5 * MINUTE;
+
+export interface WriteAnswer {
+  sentAt: number;
+  wasAccepted: boolean;
+  /** The operation that GKE named in its answer. There is none if that answer was lost. */
+  operation: string | undefined;
+}
 
 interface PoolWrite<Value> extends Pick<
   GkeWrite<never>,
@@ -26,18 +33,22 @@ interface PoolWrite<Value> extends Pick<
   isDisruptive: boolean;
   /** Whether what the plan saw of the pool still holds. */
   isAsPlanned: () => Promise<boolean>;
+  /** Further changes to the pool's record: one that is saved before the write, and one with GKE's answer. */
+  onSending?: (record: PoolRecord) => void;
+  onAnswer?: (record: PoolRecord, answer: WriteAnswer) => void;
 }
 
 /** Returns nothing once the write is applied. */
 export async function writeToPool<Value>(
   step: ResizeStep,
   pool: Pool,
-  { setting, value, isDisruptive, isAsPlanned, ...write }: PoolWrite<Value>,
+  { setting, value, isDisruptive, isAsPlanned, onSending, onAnswer, ...write }: PoolWrite<Value>,
 ): Promise<ResizeOutcome | undefined> {
   const { state, run } = step;
   if (state.retryAt) return step.now < state.retryAt ? awaitRetry(run.reason, state.retryAt) : replan();
 
   const isRequestedSize = state.desired === undefined;
+  let operation: Operation | undefined;
   const gkeWrite: GkeWrite<ResizeOutcome> = {
     ...write,
     kind: kindOf(step, isDisruptive),
@@ -46,11 +57,20 @@ export async function writeToPool<Value>(
       return isCurrent ? undefined : planAgain(step);
     },
     onBlocked: (blocker) => whenBlocked(step, blocker),
-    beforeSend: () => editPool(step, (record) => recordSent(record, setting, value, step.now)),
+    beforeSend: () =>
+      editPool(step, (record) => {
+        onSending?.(record);
+        recordSent(record, setting, value, step.now);
+      }),
+    async send(gke) {
+      operation = await write.send(gke);
+      return operation;
+    },
     onAnswered: ({ sentAt, wasAccepted }) =>
-      editPool(step, (record) =>
-        recordAnswer(record, setting, { value, sentAt, isStewards: wasAccepted && !isRequestedSize }),
-      ),
+      editPool(step, (record) => {
+        recordAnswer(record, setting, { value, sentAt, isStewards: wasAccepted && !isRequestedSize });
+        onAnswer?.(record, { sentAt, wasAccepted, operation: operation?.name });
+      }),
     onFailed: (error, isApplied) => whenFailed(step, write.description, error, isApplied),
   };
   if (addsCapacity(run)) {

@@ -31,12 +31,30 @@ export interface EndedSaving extends Saving {
 /** A saving that is still going on. It is in the pool's record, which reconciliation reads anyway. */
 export interface Meter {
   saving: Saving;
-  /** When the last of GKE's operations that it has taken into account began. */
+  /** The operations that began up to then have been counted. */
   countedThrough: number;
+  /** The notes that are yet to be counted, oldest first. */
+  sent?: SentResize[] | undefined;
+  readings?: Reading[] | undefined;
+}
+
+/** A resize that steward was about to send, and the nodes that its size saves. */
+export interface SentResize {
+  sentAt: number;
+  nodes: number;
+  /** Absent unless GKE's answer named it. */
+  operation?: string | undefined;
+}
+
+/** The nodes that a pool was seen to save. A worker can stall, so the moment is only known to lie between two times. */
+export interface Reading {
+  since: number;
+  until: number;
+  nodes: number;
 }
 
 /** The same for a rule in observe mode. */
-export interface ObservedMeter extends Meter {
+export interface ObservedMeter extends Pick<Meter, 'saving' | 'countedThrough'> {
   desired: DesiredState;
   /** The schedule's next change. The saving ends then, even if steward is not running. */
   endsBy?: number | undefined;

@@ -27,9 +27,10 @@ export async function* eachSaving(view: SavingsView): AsyncGenerator<EndedSaving
 async function readOngoing({ readAll, now }: SavingsView): Promise<Map<string, EndedSaving>> {
   const ongoing = new Map<string, EndedSaving>();
   for await (const { meter, observedMeter } of readAll(pools, '')) {
-    for (const each of [meter, observedMeter]) {
-      if (each) ongoing.set(subjectOf(each.saving), asEnded(each, now));
-    }
+    // A resize may have followed a reading that is yet to be counted, so the saving is only known up to there.
+    const knownUntil = Math.min(now, meter?.readings?.[0]?.until ?? now);
+    if (meter) ongoing.set(subjectOf(meter.saving), asEnded(meter, knownUntil));
+    if (observedMeter) ongoing.set(subjectOf(observedMeter.saving), asEnded(observedMeter, now));
   }
   return ongoing;
 }
