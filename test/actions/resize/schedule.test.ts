@@ -256,6 +256,7 @@ describe('requests', () => {
     expect(world.sizes()).toEqual([0, 0, 0]);
     await world.ask(wake);
     expect(state(world)).toEqual({ sizes: [2, 2, 2], autoscaling: AUTO });
+    await world.runFor(10 * MINUTE);
     expect(await savedPools(world)).toEqual([]);
   });
 
