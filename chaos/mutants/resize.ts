@@ -176,10 +176,10 @@ export const resize: Mutant[] = [
     test: { file: 'test/actions/resize/shrink.test.ts', name: 'arrives on another node' },
   },
   {
-    without: 'counting a resize that another has undone',
-    file: 'functions/actions/resize/steps.ts',
-    find: 'if (isUndone) await',
-    replacement: 'if (false) await',
-    test: { file: 'test/reports/savings.test.ts', name: 'another resize follows' },
+    without: 'counting savings by the size that steward sent',
+    file: 'functions/actions/resize/savings/replay.ts',
+    find: 'if (own && operation.done && !operation.error) return own.nodes;',
+    replacement: '',
+    test: { file: 'test/reports/savings.test.ts', name: 'the write that GKE named' },
   },
 ];
