@@ -85,6 +85,9 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
     await runUntil(environment, minute);
     samples.push(...samplePools(environment));
 
+    // An operation's end leaves no entry, and steward may put work off until the reconciliation after it.
+    if (hasWorkUnderWay(environment)) end = Math.max(end, minute + IDLE_MS);
+
     const isOnCallDue = (minute - START) % ON_CALL_EVERY_MS === 0;
     if (!isOnCallDue && minute < end) continue;
     const live = (await liveRuns(new Transaction(reliableStore))).map(summarize);
@@ -96,7 +99,7 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
     const awaited = live.filter(({ action }) => action !== 'guard' || minute < GUARDS_END);
     const hasActiveRun = awaited.some((run) => !waitsForBrokenWorkload(run, minute));
     const hasNewEntries = entries.length > entriesSeen;
-    if (hasActiveRun || hasNewEntries || hasWorkUnderWay(environment)) end = Math.max(end, minute + IDLE_MS);
+    if (hasActiveRun || hasNewEntries) end = Math.max(end, minute + IDLE_MS);
     if (minute >= end) end = Math.max(end, (await lastDeadline(environment)) + IDLE_MS);
     entriesSeen = entries.length;
   }
