@@ -101,7 +101,7 @@ export const rollout: Mutant[] = [
     without: "removing a freeze's exclusion",
     file: 'shared/fleet/managed-exclusion.ts',
     find: 'if (!request && !(mayTouch && canRemove)) return;',
-    replacement: "if (!request && !(mayTouch && canRemove && keeper.name !== 'steward-freeze')) return;",
+    replacement: "if (!request && !(mayTouch && canRemove && owner.name !== 'steward-freeze')) return;",
     check: 'exclusions',
     needs: [hasFreeze],
   },
