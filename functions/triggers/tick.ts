@@ -79,10 +79,10 @@ export async function runTick(context: Context): Promise<Task[]> {
       addTasks('deliver', await channelsWithEntries(records, channels));
     },
     () => concurrently(tasks, WAKES_AT_ONCE, (task) => context.wake(task, now)),
-    () => queueExpiry(context, now),
   ];
   await concurrently(parts, 1, (part) => part());
-  await transact(context.store, (fresh) => recordTick(fresh, thisTick));
+  const lastTick = await transact(context.store, (fresh) => recordTick(fresh, thisTick));
+  await queueExpiry(context, lastTick, now);
 
   const countOf = (kind: Task['kind']) => tasks.filter((task) => task.kind === kind).length;
   context.log('INFO', 'Tick', { surveys: countOf('survey'), overdue: countOf('run') });
@@ -130,9 +130,10 @@ async function lostInBacklog(
   return unmoved.length >= BACKLOG_FROM ? [...overdue.keys()] : unmoved.map(({ id }) => id);
 }
 
-/** Once an hour. A simulation keeps all of its records. */
-async function queueExpiry(context: Context, now: number): Promise<void> {
-  if (!context.site || now % HOUR >= MINUTE) return;
+/** At the first tick that finishes in each hour. A simulation keeps all of its records. */
+async function queueExpiry(context: Context, lastTick: TickRecord | undefined, now: number): Promise<void> {
+  const startOfHour = now - (now % HOUR);
+  if (!context.site || (lastTick?.at ?? 0) >= startOfHour) return;
   await tryToWake(context, { kind: 'expire', id: 'store' }, now);
 }
 

@@ -17,10 +17,12 @@ export interface TickRecord {
 
 export const ticks: RecordKind<TickRecord> = { collection: 'ticks', format: 1 };
 
-export async function recordTick(records: Transaction, tick: TickRecord): Promise<void> {
+/** Returns the tick that was on record before. */
+export async function recordTick(records: Transaction, tick: TickRecord): Promise<TickRecord | undefined> {
   const last = await records.get(ticks, LAST_TICK);
-  if (last && last.at >= tick.at) return;
+  if (last && last.at >= tick.at) return last;
   records.put(ticks, LAST_TICK, { ...tick, steadySince: steadySince(last, tick.at) });
+  return last;
 }
 
 /** Since when ticks have come without a gap, if one comes `now`. */

@@ -43,6 +43,17 @@ describe('the tick', () => {
     expect(await readsByIdleTick(4)).toEqual(small);
   });
 
+  test('has expired records deleted once an hour, also if the tick on the hour is lost', async () => {
+    const world = await metered(1, 1);
+    const { tick, context } = world;
+    world.tickEveryMs = 10 * MINUTE;
+    world.tick = async () => world.now % HOUR === 0 || tick();
+    const minutes = [];
+    context.store.expire = async (now) => void minutes.push((now - MONDAY) / MINUTE);
+    await world.runFor(90 * MINUTE);
+    expect(minutes).toEqual([10, 70]);
+  });
+
   describe('with many overdue runs', () => {
     const dryRuns = { mode: 'observe', resize: asleepUntil('12:00') };
     const countEnded = async (world) =>
