@@ -1,5 +1,6 @@
 // What a reconciliation leaves on record: what it found, what it could not do, and when the next is due.
 import { isDeepStrictEqual } from 'node:util';
+import { resolveAsOver } from '../../shared/engine/cluster-alerts.ts';
 import { ALL_PROJECTS, clusterCounts, groupsRevisionOf } from '../../shared/engine/cluster-counts.ts';
 import type { ProjectCount } from '../../shared/engine/cluster-counts.ts';
 import { hasPendingRestores } from '../../shared/engine/cluster-records.ts';
@@ -10,6 +11,7 @@ import { Conflict } from '../../shared/store/store.ts';
 import { transact, type Transaction } from '../../shared/store/transaction.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
 import { logError } from './faults.ts';
+import { leaveProject } from './leave-project.ts';
 import { noteFault, type Pass } from './pass.ts';
 import { faultsToSave, reportFaults } from './reconcile-faults.ts';
 
@@ -18,7 +20,11 @@ const RETRY_MS = MINUTE;
 /** `forgotten` has the deleted clusters whose records are gone. */
 export async function recordPass(pass: Pass, forgotten: string[]): Promise<void> {
   const { store, log } = pass.context;
-  await transact(store, (records) => savePass(pass, records, forgotten));
+  const hasLeft = !pass.policy.projects.includes(pass.project) && (await leaveProject(pass));
+  await transact(store, async (records) => {
+    if (hasLeft && !(await mayHavePendingRestores(pass, records))) await forgetProject(pass, records);
+    else await savePass(pass, records, forgotten);
+  });
   try {
     await transact(store, (records) => saveCount(pass, records));
   } catch (error) {
@@ -31,7 +37,6 @@ async function savePass(pass: Pass, records: Transaction, forgotten: string[]): 
   const { context, project, record, discovery } = pass;
   const latest = await records.get(reconciliations, project);
   if (!latest) return;
-  const isNeeded = await isStillNeeded(pass, records);
   const clusters = new Set([...record.clusters, ...discovery.clusters.map(({ id }) => id)]);
   const hasCheckedAll = pass.isComplete && pass.unchecked.size === 0;
   const updated: ReconciliationRecord = {
@@ -43,7 +48,7 @@ async function savePass(pass: Pass, records: Transaction, forgotten: string[]): 
     checkedRestoreAt: hasCheckedAll ? pass.restore?.at : latest.checkedRestoreAt,
     faults: faultsToSave(project, discovery.listingFaults, pass.faults),
   };
-  records.put(reconciliations, project, isNeeded ? updated : undefined);
+  records.put(reconciliations, project, updated);
   await reportFaults(
     context,
     records,
@@ -64,14 +69,26 @@ function listingOf({ discovery, policy, now }: Pass): ReconciliationRecord['list
 }
 
 /** A project that has left the policy is reconciled until it is known that nothing is left to put back. */
-async function isStillNeeded(pass: Pass, records: Transaction): Promise<boolean> {
-  if (pass.policy.projects.includes(pass.project)) return true;
+async function mayHavePendingRestores(pass: Pass, records: Transaction): Promise<boolean> {
   try {
     return await hasPendingRestores(pass.context.features, records, pass.project);
   } catch (error) {
     noteFault(pass, undefined, 'records', 'what is left to put back', error);
     return true;
   }
+}
+
+/** The last pass reports no fault, since no later one would see its end. */
+async function forgetProject({ context, project, alerts }: Pass, records: Transaction): Promise<void> {
+  await records.get(reconciliations, project);
+  records.put(reconciliations, project, undefined);
+  for (const name of alerts.get(`${project}/`) ?? [])
+    await resolveAsOver(
+      context,
+      records,
+      name,
+      `${project} has left the policy, so steward no longer checks this`,
+    );
 }
 
 function nextDueAt(pass: Pass, latest: ReconciliationRecord): number {

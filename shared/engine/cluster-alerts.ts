@@ -40,6 +40,11 @@ export function isFromScan(name: string): boolean {
   return name.split(' ')[1] === 'scan';
 }
 
+/** Whether it has an `AlertSource`. A run's failure on the cluster has none. */
+export function isClusterAlert(name: string): boolean {
+  return isFromScan(name) || name.split(' ')[1] === 'alerts';
+}
+
 /** Of these names, the keys of the alerts that come from a source. */
 export function keysFrom(source: AlertSource, names: Iterable<string>): string[] {
   const prefix = clusterAlertName(source, '');
@@ -97,7 +102,7 @@ export async function syncClusterAlerts(
  * A critical one from a scan stays until a person closes it, since a regression is followed only while its alert is open.
  * The others are found again if the cluster comes back.
  */
-async function stopChecking(services: Services, records: Transaction, name: string): Promise<void> {
+export async function stopChecking(services: Services, records: Transaction, name: string): Promise<void> {
   const why = "The cluster is in none of the policy's groups, so steward no longer checks this";
   const alert = await records.get(openAlerts, name);
   if (!alert?.details || !isFromScan(name) || !isCritical(alert)) {

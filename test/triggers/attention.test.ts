@@ -101,6 +101,21 @@ describe('a regression', () => {
     expect({ items: await items(), pager: pager() }).toEqual({ items: [], pager: [] });
   });
 
+  test('is all that is left, and can be closed, once its project is out of the policy and out of reach', async () => {
+    const { world, items, pager, acknowledge } = await withRegression('notify');
+    world.sandbox.faults.push({ call: /listClusters|getCluster/, code: 7, times: Infinity });
+    await world.runFor(10 * MINUTE);
+    world.policy = JSON.stringify({ ...JSON.parse(world.policy), projects: ['acme-prod'] });
+    await world.runFor(20 * MINUTE);
+    world.sandbox.faults.length = 0;
+    await world.runFor(5 * MINUTE);
+    const left = await items();
+    expect(left).toMatchObject([{ severity: 'critical', closesWhenAcknowledged: true }]);
+    await acknowledge(left[0]);
+    await world.runFor(MINUTE);
+    expect({ items: await items(), pager: pager() }).toEqual({ items: [], pager: [] });
+  });
+
   test('goes with its cluster', async () => {
     const { world, items, pager } = await withRegression('notify');
     await world.runFor(HOUR);
@@ -108,6 +123,21 @@ describe('a regression', () => {
     await world.runFor(20 * MINUTE);
     expect({ items: await items(), pager: pager() }).toEqual({ items: [], pager: [] });
   });
+});
+
+test('a project that has left the policy is reconciled until its last run has ended, which may leave an alert', async () => {
+  const world = await simulate();
+  const isReconciled = async () => (await world.context.store.get('surveys', 'acme-dev')) !== undefined;
+  await world.runFor(MINUTE);
+  const { perform } = world;
+  world.perform = async (task) => task.kind === 'run' || perform(task);
+  await world.start({ action: 'resize', pool: 'apps', nodesPerZone: 3 });
+  world.setPolicy({ projects: ['acme-prod'] });
+  await world.runFor(2 * MINUTE);
+  const withRun = await isReconciled();
+  world.perform = perform;
+  await world.runFor(10 * MINUTE);
+  expect({ withRun, afterwards: await isReconciled() }).toEqual({ withRun: true, afterwards: false });
 });
 
 test('a failed run is one item however often it fails, and goes when the action next succeeds there', async () => {
