@@ -4,8 +4,10 @@ import { CallError, unlessMissing } from '../../clients/errors.ts';
 import type { Autoscaling } from '../../clients/gke-model.ts';
 import { nameOf, NODES, POOL_LABEL, type Node } from '../../clients/kube-model.ts';
 import type { Kube, Query } from '../../clients/kube.ts';
+import type { Interruption } from '../../engine/outcome.ts';
 import type { Step, WriteKind } from '../../engine/step.ts';
 import { list } from '../../words.ts';
+import { BATCH } from './evict.ts';
 
 /** Written in the same patch as the cordon, so that the node itself says whose cordon it is. */
 const CORDONED_BY = 'steward/cordoned-by';
@@ -65,51 +67,82 @@ export function withoutCordoned(nodes: Node[]): Node[] {
   return nodes.filter(({ spec }) => !spec?.unschedulable);
 }
 
+type BeforeSend = () => Promise<unknown>;
+
 /** `beforeSend` records that there may be cordons to lift. Returns what holds the write back, if anything does. */
 export function cordon(
   step: Step,
   nodes: Node[],
-  beforeSend: () => Promise<unknown>,
+  beforeSend: BeforeSend,
   kind: WriteKind = 'disruptive',
   autoscaling?: Autoscaling,
-) {
-  const names = list(nodes.map(nameOf), 20);
-  return step.kubeWrite({
-    kind,
-    description: `Cordoned ${names}.`,
-    change: { what: `Nodes ${names}`, before: { unschedulable: false }, after: { unschedulable: true } },
-    beforeSend,
-    send: (kube) => setCordons(kube, nodes, { run: step.run.id, autoscaling }),
-  });
+): Promise<Interruption | undefined> {
+  return setCordons(step, nodes, { kind, owner: { run: step.run.id, autoscaling }, beforeSend });
 }
 
-export async function uncordonNodes(
+export async function uncordonNodes(step: Step, nodes: Node[], beforeSend?: BeforeSend): Promise<void> {
+  await setCordons(step, nodes, { kind: 'undo', owner: undefined, beforeSend });
+}
+
+interface CordonChange {
+  kind: WriteKind;
+  /** Without one, the cordons are lifted. */
+  owner: CordonOwner | undefined;
+  /** It is called once, before the first batch. */
+  beforeSend: BeforeSend | undefined;
+}
+
+/**
+ * Each batch is a write of its own, which renews the lease. A worker that runs out of time leaves the rest to the next.
+ * In a large pool some node has always changed since the listing. That one is left for the next try, and the others go on.
+ */
+async function setCordons(
   step: Step,
   nodes: Node[],
-  beforeSend?: () => Promise<unknown>,
-): Promise<void> {
-  const names = list(nodes.map(nameOf), 20);
-  await step.kubeWrite({
-    kind: 'undo',
-    description: `Uncordoned ${names}.`,
-    change: { what: `Nodes ${names}`, before: { unschedulable: true }, after: { unschedulable: false } },
-    beforeSend,
-    send: (kube) => setCordons(kube, nodes, undefined),
-  });
+  { kind, owner, beforeSend }: CordonChange,
+): Promise<Interruption | undefined> {
+  const unschedulable = owner !== undefined;
+  let conflict: CallError | undefined;
+  for (let first = 0; first < nodes.length; first += BATCH.nodes) {
+    const batch = nodes.slice(first, first + BATCH.nodes);
+    const names = list(batch.map(nameOf), 20);
+    try {
+      const blocker = await step.kubeWrite({
+        kind,
+        description: `${unschedulable ? 'Cordoned' : 'Uncordoned'} ${names}.`,
+        change: {
+          what: `Nodes ${names}`,
+          before: { unschedulable: !unschedulable },
+          after: { unschedulable },
+        },
+        beforeSend: first === 0 ? beforeSend : undefined,
+        send: (kube) => patchBatch(kube, batch, owner),
+      });
+      if (blocker) return blocker;
+    } catch (error) {
+      if (!hasNodeChanged(error)) throw error;
+      conflict = error;
+    }
+  }
+  if (conflict) throw conflict;
+  return undefined;
 }
 
-/** In a large pool some node has always changed since the listing. That one is left for the next try, and the others go on. */
-async function setCordons(kube: Kube, nodes: Node[], owner: CordonOwner | undefined): Promise<void> {
+async function patchBatch(kube: Kube, nodes: Node[], owner: CordonOwner | undefined): Promise<void> {
   let conflict: CallError | undefined;
   for (const node of nodes) {
     try {
       await setCordon(kube, node, owner);
     } catch (error) {
-      if (!(error instanceof CallError) || error.status !== 409) throw error;
+      if (!hasNodeChanged(error)) throw error;
       conflict = error;
     }
   }
   if (conflict) throw conflict;
+}
+
+function hasNodeChanged(error: unknown): error is CallError {
+  return error instanceof CallError && error.status === 409;
 }
 
 function setCordon(kube: Kube, { metadata }: Node, owner: CordonOwner | undefined) {

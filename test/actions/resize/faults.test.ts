@@ -1,8 +1,9 @@
 import { jest } from '@jest/globals';
 import { addPool } from '../../../sandbox/fleet.ts';
 import { beginOperation } from '../../../sandbox/gke/operations.ts';
-import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
 import { BATCH } from '../../../shared/workloads/drain/evict.ts';
+import { auditOf } from '../../support/actions.ts';
 import { interrupt } from '../../support/crashes.ts';
 import { at, DEV, devCluster, PROD, prodCluster, simulate } from '../../support/world.ts';
 
@@ -205,6 +206,29 @@ describe('a drain of more nodes than one step may take on', () => {
       cordons: [2, 2, 1],
       evictions: most,
       result: { outcome: 'changed', notReady: [] },
+    });
+  });
+
+  test('that fails lifts its cordons in batches, and a node that has changed holds up no later one', async () => {
+    const world = await eightNodes({
+      name: 'shop/cart',
+      replicas: 8,
+      cpu: '10m',
+      budget: { maxUnavailable: 1 },
+      startupMs: HOUR,
+    });
+    const cordoned = () => world.nodes('web', PROD).filter(({ spec }) => spec.unschedulable).length;
+    const id = await world.start({ ...SHRINK, drainTimeout: '1m' });
+    await world.runWhile(() => cordoned() < 5);
+    world.sandbox.faults.push({ call: /^PATCH .*nodes/, code: 409 });
+    await world.runWhile(() => cordoned() === 5, HOUR, SECOND);
+    const afterFirstTry = cordoned();
+    await world.finish(id);
+    const lifts = (await auditOf(world)).filter(({ after }) => after?.unschedulable === false);
+    expect({ afterFirstTry, atEnd: cordoned(), writes: lifts.length }).toEqual({
+      afterFirstTry: 1,
+      atEnd: 0,
+      writes: 4,
     });
   });
 
