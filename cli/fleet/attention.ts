@@ -18,6 +18,10 @@ export function printAttention({ attention, news, gaps, omitsNamespaces }: ApiSt
   else if (gaps.length > 0) print('Part of the fleet could not be read, and may need a person.', 'yellow');
   else if (attention.length === 0 && !omitsNamespaces) print('Nothing needs a person.', 'green');
   for (const item of open) print(describeItem(item, clock), item.severity === 'critical' ? 'red' : 'yellow');
+  if (open.some(({ severity }) => severity === 'critical'))
+    print(
+      "  Each critical item has a runbook: find its words in the table of gke-steward's docs/runbooks.md.",
+    );
 
   const acknowledged = attention.filter((item) => item.acknowledged);
   if (acknowledged.length > 0) print('\nAcknowledged, and not over yet', 'bold');

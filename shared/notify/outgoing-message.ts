@@ -33,6 +33,14 @@ export function urgencyRank({ urgency }: { urgency: Urgency }): number {
   return URGENCIES.indexOf(urgency);
 }
 
+/** Steward has no public address to link to. The page begins with a table that leads from a message to its runbook. */
+const RUNBOOK_HINT = "Runbook: find this message's words in the table of gke-steward's `docs/runbooks.md`.";
+
+/** A critical message has one. Its resolution or acknowledgement needs none. */
+export function runbookOf({ urgency, resolves, acknowledges }: OutgoingMessage): string | undefined {
+  return urgency === 'critical' && !resolves && !acknowledges ? RUNBOOK_HINT : undefined;
+}
+
 export function linksOf(
   { run, page, answer, link }: OutgoingMessage,
   { consoleUrl }: Channel,

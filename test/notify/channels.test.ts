@@ -130,6 +130,18 @@ describe('PagerDuty', () => {
   });
 });
 
+test.each(['slack', 'googleChat', 'webhook'])(
+  'only a critical message names the runbooks in %s',
+  async (type) => {
+    const { say, sent } = await channel(type);
+    await say('Smoke.');
+    await sent(MINUTE);
+    await say('Fire.', { urgency: 'critical' });
+    const posts = await sent(MINUTE);
+    expect(posts.map((post) => JSON.stringify(post).includes('docs/runbooks.md'))).toEqual([false, true]);
+  },
+);
+
 test('a webhook is signed over its time and its exact bytes', async () => {
   const { world, say, sent, inbox } = await channel('webhook');
   await say(HOSTILE, RUN);

@@ -3,7 +3,13 @@ import type { Channel } from '../../policy/notify.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { iso } from '../../time/instant.ts';
 import { count, oneLine } from '../../words.ts';
-import { takeWithinBytes, linksOf, urgencyRank, type OutgoingMessage } from '../outgoing-message.ts';
+import {
+  takeWithinBytes,
+  linksOf,
+  runbookOf,
+  urgencyRank,
+  type OutgoingMessage,
+} from '../outgoing-message.ts';
 
 // What Slack and Google Chat have in common.
 
@@ -29,6 +35,8 @@ export function heading(message: OutgoingMessage, channel: Channel): string {
   const parts = [labelOf(message), iso(message.at)];
   if (message.run) parts.push(`\`steward runs ${message.run}\``);
   for (const { href, text } of linksOf(message, channel)) parts.push(`<${href}|${text}>`);
+  const runbook = runbookOf(message);
+  if (runbook) parts.push(runbook);
   return parts.join(' · ');
 }
 

@@ -4,7 +4,14 @@ import type { Channel } from '../../policy/notify.ts';
 import { SECOND } from '../../time/duration.ts';
 import { iso } from '../../time/instant.ts';
 import { oneLine } from '../../words.ts';
-import { takeWithinBytes, linksOf, urgencyRank, shorten, type OutgoingMessage } from '../outgoing-message.ts';
+import {
+  takeWithinBytes,
+  linksOf,
+  runbookOf,
+  urgencyRank,
+  shorten,
+  type OutgoingMessage,
+} from '../outgoing-message.ts';
 import { secureUrl, type ChannelType } from './channel-type.ts';
 
 const EVENTS_API = 'https://events.pagerduty.com/v2/enqueue';
@@ -12,7 +19,6 @@ const MAX_SUMMARY_LENGTH = 1024;
 const MAX_BYTES = 400_000;
 /** More alerts than this at once are combined into one, so that the person on call is paged once. */
 const MAX_SEPARATE_ALERTS = 30;
-const RUNBOOK = "Look for the summary's words in gke-steward's docs/runbooks.md.";
 const ALL_ALERTS = { path: '/', text: 'See what needs attention' };
 
 function detailsOf({ text, commands, cluster, run }: OutgoingMessage) {
@@ -30,7 +36,6 @@ function alertKeyOf({ resolves, acknowledges, topic, id }: OutgoingMessage): str
 }
 
 function triggerEvent(message: OutgoingMessage, channel: Channel, details: object = detailsOf(message)) {
-  const runbook = message.urgency === 'critical' ? RUNBOOK : undefined;
   return {
     event_action: 'trigger',
     dedup_key: alertKeyOf(message),
@@ -41,7 +46,7 @@ function triggerEvent(message: OutgoingMessage, channel: Channel, details: objec
       source: message.cluster ?? 'gke-steward',
       severity: message.urgency,
       timestamp: iso(message.at),
-      custom_details: { ...details, runbook },
+      custom_details: { ...details, runbook: runbookOf(message) },
     },
   };
 }

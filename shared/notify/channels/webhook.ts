@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { presentAdvice } from '../../commands.ts';
 import { SECOND } from '../../time/duration.ts';
 import { iso } from '../../time/instant.ts';
-import { takeWithinBytes, linksOf, type OutgoingMessage } from '../outgoing-message.ts';
+import { takeWithinBytes, linksOf, runbookOf, type OutgoingMessage } from '../outgoing-message.ts';
 import { secureUrl, type ChannelType } from './channel-type.ts';
 
 /** Under the 100 KB at which common web frameworks refuse a body. */
@@ -30,6 +30,7 @@ export const webhook: ChannelType = {
         cluster,
         run,
         links,
+        runbook: runbookOf(message),
         resolves,
         acknowledges,
       };
