@@ -103,4 +103,25 @@ export const moves: Mutant[] = [
     replacement: 'false',
     test: { file: 'test/actions/replace/crashes.test.ts', name: 'is undone before' },
   },
+  {
+    without: 'reporting the failed undo of a cancelled move',
+    file: 'functions/actions/replace/put-back.ts',
+    find: 'hint?.reportsOwnFailure &&',
+    replacement: 'false &&',
+    test: { file: 'test/actions/replace/replace.test.ts', name: 'if only that has room' },
+  },
+  {
+    without: 'a write for each batch of cordons',
+    file: 'shared/workloads/drain/cordon.ts',
+    find: 'first += BATCH.nodes) {\n    const batch = nodes.slice(first, first + BATCH.nodes);',
+    replacement: 'first += nodes.length) {\n    const batch = nodes;',
+    test: { file: 'test/actions/resize/faults.test.ts', name: 'lifts its cordons in batches' },
+  },
+  {
+    without: 'going on to the next batch of cordons after a node has changed',
+    file: 'shared/workloads/drain/cordon.ts',
+    find: 'if (blocker) return blocker;\n    } catch (error) {',
+    replacement: 'if (blocker) return blocker;\n    } catch (error) {\n      throw error;',
+    test: { file: 'test/actions/resize/faults.test.ts', name: 'lifts its cordons in batches' },
+  },
 ];

@@ -32,4 +32,11 @@ export const rotation: Mutant[] = [
     replacement: 'pods.some(isDown)',
     test: { file: 'test/actions/rotation/changes.test.ts', name: 'cannot be created' },
   },
+  {
+    without: 'recording the address that a rotation was completed to',
+    file: 'functions/actions/rotation/complete.ts',
+    find: 'endpoint: addressAtCompletion(step), ',
+    replacement: '',
+    test: { file: 'test/actions/rotation/changes.test.ts', name: 'has seen its own complete' },
+  },
 ];

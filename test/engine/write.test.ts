@@ -101,7 +101,9 @@ describe('a GKE write', () => {
   });
 
   test("that did not arrive is not given up over others' operations that looked like it", async () => {
-    const world = await simulateWith([grower()]);
+    // The sixth attempt is the first that arrives, and the only one that is wasted.
+    const isApplied = () => world.sent('setNodePoolSize').length > 6;
+    const world = await simulateWith([grower({ write: { isApplied } })]);
     const { sandbox } = world;
     sandbox.faults.push({ call: /setNodePoolSize/, code: 4, times: 5 });
     const id = await world.start(TRY);
@@ -109,7 +111,8 @@ describe('a GKE write', () => {
       await world.runWhile(() => world.sent('setNodePoolSize').length < attempt, HOUR, 10 * SECOND);
       resizePool(sandbox.world, sandbox.cluster(DEV), world.pool(), 2);
     }
-    expect(outcomeOf(world, await world.finish(id))).toEqual({ ...GROWN_ONCE, sent: 6 });
+    expect(outcomeOf(world, await world.finish(id))).toEqual({ ...GROWN_ONCE, sent: 7 });
+    expect((await auditOf(world)).filter(({ outcome }) => outcome === 'failed')).toHaveLength(1);
   });
 
   test.each([

@@ -1,4 +1,7 @@
 // What needs attention lasts as long as its cause, and is the same in the status and on the pager.
+import { jest } from '@jest/globals';
+import { printAttention } from '../../cli/fleet/attention.ts';
+import { clockOf } from '../../cli/fleet/clock.ts';
 import { MONDAY, NEW_VERSION, OLD_VERSION } from '../../sandbox/fleet.ts';
 import { notify } from '../../shared/notify/messages.ts';
 import { transact, Transaction } from '../../shared/store/transaction.ts';
@@ -138,6 +141,20 @@ test('a project that has left the policy is reconciled until its last run has en
   world.perform = perform;
   await world.runFor(10 * MINUTE);
   expect({ withRun, afterwards: await isReconciled() }).toEqual({ withRun: true, afterwards: false });
+});
+
+test('the status names the runbooks once an item is critical', async () => {
+  const { world, say } = await paged();
+  const namesRunbooks = async (urgency) => {
+    await say(`It is ${urgency}.`, { urgency, alert: urgency });
+    const { body } = await world.get('/v1/status');
+    const write = jest.spyOn(process.stdout, 'write').mockReturnValue(true);
+    printAttention(body, clockOf({}));
+    const printed = write.mock.calls.join();
+    write.mockRestore();
+    return printed.includes('docs/runbooks.md');
+  };
+  expect([await namesRunbooks('warning'), await namesRunbooks('critical')]).toEqual([false, true]);
 });
 
 test('a failed run is one item however often it fails, and goes when the action next succeeds there', async () => {
