@@ -46,7 +46,7 @@ export const resize: Mutant[] = [
   {
     without: 'lifting cordons at the end of a run',
     file: 'shared/workloads/drain/cordon.ts',
-    find: 'setCordons(kube, nodes, undefined)',
+    find: "setCordons(step, nodes, { kind: 'undo', owner: undefined, beforeSend })",
     replacement: 'Promise.resolve()',
     check: 'cordons',
     needs: [isAbout('sizes')],
