@@ -196,7 +196,7 @@ describe('what holds a write back', () => {
   });
 
   test('a precondition that fails while GKE is busy stops the next attempt', async () => {
-    const refusing = async ({ cluster }) => (cluster.labels.busy ? [refuse('It is busy.')] : []);
+    const refusing = async ({ cluster }) => (cluster.labels.busy ? [refuse('conflict', 'It is busy.')] : []);
     const world = await simulateWith([grower({ preconditions: refusing })]);
     world.sandbox.faults.push({ call: /setNodePoolSize/, code: 8 });
     const id = await world.start(TRY);
@@ -206,7 +206,7 @@ describe('what holds a write back', () => {
   });
 
   test('a dry run is refused by the same preconditions', async () => {
-    const world = await simulateWith([grower({ preconditions: async () => [refuse('No.')] })]);
+    const world = await simulateWith([grower({ preconditions: async () => [refuse('policy', 'No.')] })]);
     expect((await world.ask({ ...TRY, dryRun: true })).status).toBe('refused');
   });
 });
