@@ -83,6 +83,27 @@ export const moves: Mutant[] = [
     test: { file: 'test/actions/replace/replace.test.ts', name: 'a workload that is not back' },
   },
   {
+    without: 'counting Ready Pods as a move begins',
+    file: 'functions/actions/replace/steps.ts',
+    find: 'withCounts(drained?.workloads, ready)',
+    replacement: 'drained?.workloads',
+    test: { file: 'test/actions/replace/replace.test.ts', name: 'even if no Pod had been evicted' },
+  },
+  {
+    without: 'counting Ready Pods again before an eviction',
+    file: 'functions/actions/replace/empty-pool.ts',
+    find: 'await noteLeaving(step, move, leaving, readyNow);',
+    replacement: '',
+    test: { file: 'test/actions/replace/replace.test.ts', name: 'is still starting' },
+  },
+  {
+    without: 'counting Ready Pods as away while they start',
+    file: 'functions/actions/replace/allowances.ts',
+    find: 'isNewerThan(now - STARTING_FOR_MS, pod)',
+    replacement: 'false',
+    test: { file: 'test/actions/replace/replace.test.ts', name: 'is still starting' },
+  },
+  {
     without: 'refusing to copy a pool that a late write has changed',
     file: 'functions/actions/resize/index.ts',
     find: '  unrecordedRestores,\n',
