@@ -68,12 +68,21 @@ function wasGuarded({ runs }: Trace, latest: SimOperation, operations: SimOperat
   });
 }
 
-/** A person had the upgrade rolled back before steward was able to find it. */
+/**
+ * The upgrade was rolled back before steward was able to find it.
+ * A person had asked for that, or the rollback was already due for an earlier attempt.
+ */
 function wasUndoneUnseen(trace: Trace, pool: PoolName, upgrade: SimOperation): boolean {
   const isRollback = (write: Write) => undoesUpgrade(write) && !write.call.startsWith('cancel');
+  const wasDue = (write: Write) =>
+    trace.runs.some(
+      ({ id, action, createdAt }) =>
+        id === write.run && action === 'rollback' && createdAt <= upgrade.startedAt,
+    );
   const undo = writesOf(trace)
     .filter(isOn(pool))
-    .find((write) => write.at >= upgrade.startedAt && isRollback(write) && wasAskedFor(trace, write));
+    .filter((write) => write.at >= upgrade.startedAt && isRollback(write))
+    .find((write) => wasAskedFor(trace, write) || wasDue(write));
   if (!undo) return false;
   const { outages, policyEdits } = trace.history;
   const obstacles = [...outages, ...policyEdits].filter(

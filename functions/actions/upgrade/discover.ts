@@ -11,7 +11,7 @@ import type { UpgradeHint } from './input.ts';
 import type { UpgradeRule } from './policy.ts';
 import { isSampleDue, recordHealthIfDue } from '../../../shared/fleet/record-health.ts';
 import { editUpgrades, enforcedSince, readUpgrades } from './records.ts';
-import { ensureGuard } from './start-guard.ts';
+import { ensureGuard, knowsLatestAttempt } from './start-guard.ts';
 
 /** How long an operation may take to show in the upgrade history, before it counts as some other change. */
 const HISTORY_LAG_MS = 20 * MINUTE;
@@ -55,6 +55,8 @@ async function discoverUpgrade(view: Reconciliation, pool: string | undefined): 
       view.requeueAt(now + MINUTE);
       return;
     }
+    // The guard of an earlier attempt may end without another check. This attempt then needs a guard of its own.
+    if (guard && !knowsLatestAttempt(guard, upgrade)) return;
   }
   if (isNewest || now - newest.startedAt > HISTORY_LAG_MS)
     await editUpgrades(records, cluster.id, pool, { seen: newest.name });

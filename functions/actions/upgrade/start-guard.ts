@@ -62,9 +62,14 @@ async function guardedOperation(
   for (const operation of upgrade.operations.toReversed()) {
     const guard = await records.get(runs, runId(GUARD.name, cluster.id, pool, [operation]));
     if (!guard) continue;
-    const state = guard.phase.progress?.state as GuardState | undefined;
-    const hasSeenThisAttempt = state?.upgrade.operation === upgrade.operation;
-    return !hasEnded(guard) || hasSeenThisAttempt ? operation : undefined;
+    return !hasEnded(guard) || knowsLatestAttempt(guard, upgrade) ? operation : undefined;
   }
   return undefined;
+}
+
+/** Whether the guard was started for the upgrade's latest attempt, or has seen that since. */
+export function knowsLatestAttempt({ triggerData, phase }: Run, { operation }: KnownUpgrade): boolean {
+  const hint = triggerData as UpgradeHint | undefined;
+  const state = phase.progress?.state as GuardState | undefined;
+  return hint?.operation === operation || state?.upgrade.operation === operation;
 }

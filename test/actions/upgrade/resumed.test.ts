@@ -114,6 +114,24 @@ describe.each([true, false])('with the target named as the start of the resumpti
   });
 });
 
+test('a retry that begins between the verdict of a guard and its end gets a new one', async () => {
+  const world = await guarded({ rule: { onRegression: 'notify', hold: { groups: ['prod'] } } });
+  // The guard stays after its verdict, until it can list every cluster that it is to hold.
+  world.sandbox.world.missingZones = ['us-east1-b'];
+  world.pool().trouble.upgradeError = { code: 3, message: `Node version ${NEW_VERSION} is not compatible.` };
+  world.upgrade();
+  await world.runFor(10 * MINUTE);
+  world.pool().trouble = {};
+  world.upgrade();
+  await world.runFor(30 * MINUTE);
+  expect(await world.runsOf('guard')).toMatchObject([{ status: 'waiting' }]);
+  world.sandbox.world.missingZones = [];
+  await world.runFor(10 * MINUTE);
+  await world.settle();
+  const verdicts = (await world.runsOf('guard')).map(({ result }) => result.verdict);
+  expect(verdicts).toEqual(['regression', 'healthy']);
+});
+
 test('an upgrade run whose operation a person cancels ends, and frees its pool', async () => {
   const world = await guarded(NO_RULES);
   const id = await world.start({ action: 'upgrade', pool: 'apps' });
