@@ -120,4 +120,14 @@ export const upgrade: Mutant[] = [
     replacement: 'latestUpgrade(view, pool, {}, view.operations)',
     test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'on Autopilot' },
   },
+  {
+    without: 'a new guard for an attempt that the last one did not see',
+    file: 'functions/actions/upgrade/discover.ts',
+    find: 'guard && !knowsLatestAttempt(guard, upgrade)',
+    replacement: 'false',
+    test: {
+      file: 'test/actions/upgrade/resumed.test.ts',
+      name: 'between the verdict of a guard and its end',
+    },
+  },
 ];
