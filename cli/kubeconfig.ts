@@ -12,10 +12,18 @@ export interface KubeOptions {
 }
 
 /** Reaches the cluster that kubectl would reach with the same flags and environment, as the same user. */
-export async function connect({ kubeconfig, context: wanted }: KubeOptions): Promise<Kube> {
+export async function connect(options: KubeOptions): Promise<Kube> {
+  return (await openContext(options)).kube;
+}
+
+/** The same, with words for where that is. */
+export async function openContext({
+  kubeconfig,
+  context: wanted,
+}: KubeOptions): Promise<{ kube: Kube; where: string }> {
   const context = await loadContext(kubeconfig, wanted);
   const connection = await openConnection(context);
-  if (kubeconfig === undefined)
-    printError(`Using the context ${JSON.stringify(context.name)} at ${connection.server}.`);
-  return new Kube(httpTransport(connection));
+  const where = `the context ${JSON.stringify(context.name)} at ${connection.server}`;
+  if (kubeconfig === undefined) printError(`Using ${where}.`);
+  return { kube: new Kube(httpTransport(connection)), where };
 }

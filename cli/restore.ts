@@ -8,10 +8,10 @@ import { describeCommand, suggestCommand } from '../shared/commands.ts';
 import { readSettings } from '../shared/settings.ts';
 import { parseDuration } from '../shared/time/duration.ts';
 import { count, messageOf, oneLine, ParseError } from '../shared/words.ts';
-import { connect, type KubeOptions } from './kubeconfig.ts';
 import { print, printError, printJson, UsageError } from './output.ts';
+import { connectToDestination, type DestinationOptions } from './restore-destination.ts';
 
-interface Options extends KubeOptions {
+interface Options extends DestinationOptions {
   dryRun?: boolean;
   wait: string;
   allowEdited?: boolean;
@@ -22,8 +22,8 @@ const FORMAT_1_DRAFT = /\.yaml\.[0-9a-f-]{36}$/;
 
 export async function restore(place: string, options: Options): Promise<number> {
   const waitMs = parseDuration(options.wait);
-  const kube = await connect(options);
   await using backup = await open(place, options);
+  const kube = await connectToDestination(backup.namespace.notes.origin ?? {}, options);
   if (options.dryRun) {
     const report = await dryRunRestore(kube, backup);
     if (options.json) printJson(report);
@@ -33,7 +33,7 @@ export async function restore(place: string, options: Options): Promise<number> 
 
   const report = await restoreBackup(kube, backup, { waitMs });
   if (options.json) printJson(report);
-  else printReport(report, backup);
+  else printReport(report, backup, options);
   const exitCode = printProblems(report);
   if (exitCode !== 0)
     printError('Put that right and run this again. It overwrites nothing, and reads all back.');
@@ -53,7 +53,7 @@ async function open(place: string, options: Options): Promise<BackupFile> {
   );
 }
 
-function printReport(report: Report, backup: BackupFile): void {
+function printReport(report: Report, backup: BackupFile, options: Options): void {
   const { namespace, restored, failed, workloads } = report;
   const objects = count(backup.objects.length, 'object');
   const verdict =
@@ -72,8 +72,17 @@ function printReport(report: Report, backup: BackupFile): void {
     'namespace',
     namespace,
     `${PROTECT}-`,
+    ...clusterFlags(options),
   );
   if (report.protected) print(`It is protected. ${describeCommand(unprotect)}`);
+}
+
+/** Without them, kubectl would go to the current context. */
+function clusterFlags({ kubeconfig, context }: Options): string[] {
+  const flags: string[] = [];
+  if (kubeconfig) flags.push(`--kubeconfig=${kubeconfig}`);
+  if (context) flags.push(`--context=${context}`);
+  return flags;
 }
 
 function printDryRun(report: DryRunReport): void {

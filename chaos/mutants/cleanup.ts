@@ -60,4 +60,11 @@ export const cleanup: Mutant[] = [
     replacement: 'if (false)',
     test: { file: 'test/actions/cleanup/action.test.ts', name: 'owns an object elsewhere' },
   },
+  {
+    without: "comparing a restore's cluster with the backup's",
+    file: 'cli/restore-destination.ts',
+    find: 'if (uid === origin.uid) return kube;',
+    replacement: 'return kube;',
+    test: { file: 'test/actions/cleanup/restore-report.test.ts', name: 'goes only into' },
+  },
 ];

@@ -65,6 +65,7 @@ export function addRestoreCommand(): void {
     .option('--context <name>', 'its context (default: the current one)')
     .option('--dry-run', 'check the backup and the cluster, and change nothing')
     .option('--wait <duration>', 'how long Pods, volumes and webhooks may each take', '30s')
+    .option('--allow-other-cluster', "restore into another cluster than the backup's own")
     .option('--allow-edited', 'accept a backup that has changed since it was written')
     .action(run(async () => (await import('../restore.ts')).restore));
 }

@@ -4,6 +4,8 @@ import { saveFile } from './backup-folder.ts';
 import { download, upload, type StorageSettings } from './cloud-storage.ts';
 
 export interface Backups {
+  /** No other process can read them. */
+  readonly isInMemory?: boolean;
   /**
    * Returns where the backup is, once it is stored and its checksum has been confirmed.
    * If `content` throws, so does this, and an earlier backup of that name stays as it was.
@@ -30,6 +32,7 @@ export async function* readBackup(place: string, settings: StorageSettings): Asy
 
 /** For simulations. */
 export class MemoryBackups implements Backups {
+  readonly isInMemory = true;
   readonly files = new Map<string, string>();
 
   async save(name: string, content: AsyncIterable<string>): Promise<string> {

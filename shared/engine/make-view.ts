@@ -22,6 +22,7 @@ export function makeFleetView(
     web: context.web,
     records,
     log: context.log,
+    isSandbox: context.isSandbox,
     notificationTopic: context.notificationTopic,
     nextAwake: (cluster, pool, now) =>
       Math.max(

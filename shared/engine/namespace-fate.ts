@@ -26,7 +26,10 @@ export interface NamespaceFate extends Advice {
   backup?: string | undefined;
 }
 
-export interface FateView extends Pick<ClusterView, 'policy' | 'cluster' | 'kube' | 'records' | 'now'> {
+export interface FateView extends Pick<
+  ClusterView,
+  'policy' | 'cluster' | 'kube' | 'records' | 'now' | 'backups' | 'isSandbox'
+> {
   /** Returns what `read` does. If that fails, the reader is told of the gap, and it returns nothing. */
   attempt<T>(gap: string, read: () => Promise<T>): Promise<T | undefined>;
 }

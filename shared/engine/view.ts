@@ -23,6 +23,8 @@ export interface FleetView {
   web: Web;
   records: Transaction;
   log: Log;
+  /** The fleet is that of `steward serve --sandbox`. */
+  isSandbox?: boolean | undefined;
   /** The name of the topic, in each watched project, from which steward gets GKE's notifications. */
   notificationTopic: string;
   /** The first moment, from `from` on, at which the schedules have a pool awake. */
@@ -61,7 +63,7 @@ export interface RunRequest {
   rule?: string | undefined;
   /** The rule whose change the run undoes. */
   undoes?: string | undefined;
-  /** Whom the audit names. A child has its parent's by default, unless it is independent. */
+  /** Whom the audit names. A child has its parent's by default. */
   onBehalfOf?: Attribution | undefined;
   input?: Record<string, unknown>;
   triggerData?: unknown;

@@ -85,6 +85,7 @@ async function backUpAndDelete(
     backups,
     now,
     folder: `${cluster.id}/`,
+    origin: { cluster: cluster.id, isSimulated: step.isSandbox || undefined },
     ruleFor: narrowedRules(step),
     postpone: (verdicts: Verdict[]) => withPostponements(step, verdicts),
   };

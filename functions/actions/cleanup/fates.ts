@@ -1,6 +1,7 @@
 // What becomes of each namespace. It asks the same code as the runs do.
 import { NAMESPACES, type Namespace } from '../../../shared/clients/kube-model.ts';
-import { suggestCommand } from '../../../shared/commands.ts';
+import { parseClusterName } from '../../../shared/clients/names.ts';
+import { pathArgument, suggestCommand, type Advice } from '../../../shared/commands.ts';
 import type { FateView, NamespaceFate } from '../../../shared/engine/namespace-fate.ts';
 import { covering, modeOf } from '../../../shared/policy/select.ts';
 import { adviseOwner, canBePutOff } from './advice.ts';
@@ -23,7 +24,7 @@ export async function namespaceFates(view: FateView, name: string | undefined): 
     fates.push({ ...fate, run: record?.run, backup: record?.backup });
     deleted.delete(uid);
   }
-  return [...fates, ...[...deleted.values()].map(fateOfDeleted)];
+  return [...fates, ...[...deleted.values()].map((record) => fateOfDeleted(view, record))];
 }
 
 /** One namespace is judged with all the others, since it is kept if it owns any of them. */
@@ -77,7 +78,28 @@ function fateOf(view: FateView, verdict: Verdict, askingRun: string | undefined)
   };
 }
 
-function fateOfDeleted({ name, at, rule, reason, run, backup }: DeletedNamespace): NamespaceFate {
-  const commands = backup ? [suggestCommand('restore its objects', 'steward', 'restore', backup)] : [];
-  return { name, state: 'deleted', text: reason, commands, rule, deletedAt: at, run, backup };
+function fateOfDeleted(view: FateView, deleted: DeletedNamespace): NamespaceFate {
+  const { name, at, rule, run, backup } = deleted;
+  return { name, state: 'deleted', ...adviseRestore(view, deleted), rule, deletedAt: at, run, backup };
+}
+
+/** The command always names a context, since the current one can be any cluster's. */
+function adviseRestore(
+  { cluster, backups, isSandbox }: FateView,
+  { reason, backup }: DeletedNamespace,
+): Advice {
+  if (!backup) return { text: reason };
+  if (backups.isInMemory)
+    return { text: `${reason} A sandbox writes its backups to files only with --data.` };
+  const restore = ['steward', 'restore', pathArgument(backup), '--context'];
+  if (isSandbox) {
+    const purpose = 'try a restore on a scratch cluster of your own';
+    return {
+      text: `${reason} Nothing can be restored into the sandbox.`,
+      commands: [suggestCommand(purpose, ...restore, 'CONTEXT', '--allow-other-cluster')],
+    };
+  }
+  const { project, location, name } = parseClusterName(cluster.id);
+  const gcloudContext = `gke_${project}_${location}_${name}`;
+  return { text: reason, commands: [suggestCommand('restore its objects', ...restore, gcloudContext)] };
 }

@@ -5,6 +5,7 @@ import { NAMESPACES, type Namespace } from '../../../shared/clients/kube-model.t
 import type { Kube } from '../../../shared/clients/kube.ts';
 import { list } from '../../../shared/words.ts';
 import { Backup, backupName } from './backup/backup.ts';
+import { clusterUid, type Origin } from './backup/origin.ts';
 import { decide, fullReason, identity, isDueNow, keepIfOwner, type RuleFor, type Verdict } from './decide.ts';
 import { looksForDependents, requireNoDependents } from './dependents.ts';
 
@@ -13,6 +14,8 @@ export interface DeletionSource {
   backups: Backups;
   /** Put before a backup's name. */
   folder: string;
+  /** What a server knows of the cluster. */
+  origin?: Omit<Origin, 'uid'>;
   ruleFor: RuleFor;
   now: number;
   /** Absent where there is no server, and so nothing that could hold a deletion back. */
@@ -91,8 +94,9 @@ async function requireNoOwnedNamespaces(kube: Kube, verdict: Verdict): Promise<v
 async function backUp(source: DeletionSource, planned: Planned, before: Verdict): Promise<Deletion> {
   const backup = await Backup.begin(source.kube, before);
   if (looksForDependents(before.rule)) await requireNoDependents(source.kube, before.metadata, before.rule);
+  const origin = { ...source.origin, uid: await clusterUid(source.kube) };
   async function* content() {
-    yield* backup.text(source.now);
+    yield* backup.text(source.now, origin);
     // If it is being emptied, this backup is partial and must not replace a whole one.
     await requireStillDue(source, planned);
   }

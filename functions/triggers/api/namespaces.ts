@@ -72,6 +72,8 @@ export async function readNamespaces(caller: Caller, clusterName: ClusterName, n
     policy,
     cluster,
     now: context.now(),
+    backups: context.backups,
+    isSandbox: context.isSandbox,
     records: new GapReportingReader(context.store, gaps),
     attempt: (gap, read) => gaps.attempt(gap, read),
   };

@@ -1,3 +1,4 @@
+import { openBackup } from '../../../functions/actions/cleanup/restore/backup-file.ts';
 import { addNamespace } from '../../../sandbox/fleet.ts';
 import { all, insert, table } from '../../../sandbox/kube/objects.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
@@ -343,3 +344,31 @@ describe('a request', () => {
     ]);
   });
 });
+
+test.each([
+  [false, ['--context', 'gke_acme-dev_europe-west1_dev-eu']],
+  [true, ['--context', 'CONTEXT', '--allow-other-cluster']],
+])(
+  "a server's backup says where it is from, and its command names a context (sandbox: %s)",
+  async (isSandbox, flags) => {
+    const world = await simulate({
+      clusters: [devCluster({ namespaces: [{ name: 'pr-1', ageMs: 9 * DAY }] })],
+      policy: { cleanup: [{ id: 'previews', group: 'dev', namespaces: ['pr-*'], ttl: '3d', warnFor: '0s' }] },
+    });
+    world.context.isSandbox = isSandbox;
+    await world.runFor(20 * MINUTE);
+    const [[name, text]] = world.context.backups.files;
+    await using backup = await openBackup([Buffer.from(text)]);
+    expect(backup.namespace.notes.origin).toEqual({
+      cluster: DEV,
+      uid: expect.any(String),
+      isSimulated: isSandbox || undefined,
+    });
+
+    const suggested = async () =>
+      (await world.get(`/v1/namespaces?cluster=${DEV}&name=pr-1`)).body.namespaces[0].commands;
+    expect(await suggested()).toEqual([]);
+    world.context.backups.isInMemory = false;
+    expect(await suggested()).toMatchObject([{ words: ['steward', 'restore', name, ...flags] }]);
+  },
+);

@@ -1,8 +1,11 @@
 // What a deletion and a restore say, and when they refuse. Each test has a namespace of its own.
+import { jest } from '@jest/globals';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { connectToDestination } from '../../../cli/restore-destination.ts';
+import { UsageError } from '../../../cli/output.ts';
 import { openBackup } from '../../../functions/actions/cleanup/restore/backup-file.ts';
 import { restoreBackup } from '../../../functions/actions/cleanup/restore/restore.ts';
 import { firstMatchingRule, identity, decide } from '../../../functions/actions/cleanup/decide.ts';
@@ -91,6 +94,36 @@ test.concurrent('a backup that is cut short or changed is refused before any wri
   }
   expect(await space.restore(['--allow-edited'], { file: copyOf(space, changes[1]) })).toMatchObject(SUCCESS);
   expect((await space.find(configMap('one'))).data).toEqual({ colour: 'red' });
+});
+
+test('a restore goes only into the cluster of its backup, or into one that was chosen', async () => {
+  const { uid } = (await cluster.kube.get(`${NAMESPACES}/kube-system`)).metadata;
+  const named = { kubeconfig: cluster.kubeconfigs.operator };
+  const allowed = { ...named, allowOtherCluster: true };
+  const unableToTell = { kubeconfig: cluster.plane.kubeconfig('nobody') };
+  const verdict = (origin, options) =>
+    connectToDestination(origin, options).then(
+      () => 'goes',
+      (error) => (error instanceof UsageError ? 'refused' : error),
+    );
+  const quiet = jest.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const env = jest.replaceProperty(process, 'env', { ...process.env, KUBECONFIG: named.kubeconfig });
+  const verdicts = {};
+  const origins = { own: { uid }, other: { uid: 'other' }, sandbox: { uid, isSimulated: true }, unknown: {} };
+  for (const [name, origin] of Object.entries(origins))
+    verdicts[name] = await Promise.all([{}, named, allowed].map((options) => verdict(origin, options)));
+  verdicts.allowedButUnnamed = await verdict(origins.other, { allowOtherCluster: true });
+  verdicts.unableToTell = await verdict(origins.own, unableToTell);
+  env.restore();
+  quiet.mockRestore();
+  expect(verdicts).toEqual({
+    own: ['goes', 'goes', 'goes'],
+    other: ['refused', 'refused', 'goes'],
+    sandbox: ['refused', 'refused', 'goes'],
+    unknown: ['refused', 'goes', 'goes'],
+    allowedButUnnamed: 'refused',
+    unableToTell: 'refused',
+  });
 });
 
 test.concurrent('a namespace that owns another is kept', async () => {

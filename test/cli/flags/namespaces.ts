@@ -180,7 +180,7 @@ export function testNamespaceCommands() {
 
   testFlags(
     'restore',
-    '--kubeconfig --context --json --dry-run --allow-edited --wait',
+    '--kubeconfig --context --json --dry-run --allow-edited --allow-other-cluster --wait',
     async ({ json, run, output }) => {
       const space = await cluster.namespace('restored', { labels: { flaky: '' } });
       await space.create(configMap('settings'));
@@ -203,7 +203,17 @@ export function testNamespaceCommands() {
         exists: false,
       });
 
-      const hurried = ['restore', edited, ...there, '--allow-edited', '--wait=0s'];
+      const foreign = scratchFile(
+        'foreign.yaml',
+        backup.replace('green', 'amber').replace('"uid":"', '"uid":"other-'),
+      );
+      const elsewhere = ['restore', foreign, ...there, '--allow-edited', '--wait=0s'];
+      expect({ code: (await run(elsewhere)).code, exists: await space.exists() }).toEqual({
+        code: 2,
+        exists: false,
+      });
+
+      const hurried = [...elsewhere, '--allow-other-cluster'];
       failuresLeft = 10;
       expect(await run(hurried)).toMatchObject({ code: 1 });
       failuresLeft = 0;

@@ -18,6 +18,7 @@ import type { Manifest, Notes, SavedObject } from './format.ts';
 import { LeftOut } from './left-out.ts';
 import { LEADER_ANNOTATION, toManifest, without } from './manifest.ts';
 import { rankOf } from './order.ts';
+import type { Origin } from './origin.ts';
 import { countPods, hasReplicas, partitionOf } from './pods.ts';
 
 /** An object can take 1.5 MiB, and a page is held in memory. */
@@ -53,7 +54,7 @@ export class Backup {
   }
 
   /** The backup's text, an object at a time. */
-  async *text(now: number): AsyncGenerator<string> {
+  async *text(now: number, origin: Origin): AsyncGenerator<string> {
     const { name, metadata, rule } = this.#verdict;
     yield (
       `# Namespace ${name} (UID ${metadata.uid}) as it was at ${iso(now)}.\n` +
@@ -67,7 +68,8 @@ export class Backup {
       checksum.add(saved);
       return document;
     };
-    yield write(savedNamespace(this.#verdict));
+    const { manifest, notes } = savedNamespace(this.#verdict);
+    yield write({ manifest, notes: { origin, ...notes } });
     for (const { resource } of this.#kinds) {
       for await (const saved of this.#read(resource)) {
         yield write(saved);

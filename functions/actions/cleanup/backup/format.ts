@@ -6,6 +6,7 @@ import * as z from 'zod';
 import { CallError } from '../../../../shared/clients/errors.ts';
 import type { Metadata } from '../../../../shared/clients/kube-model.ts';
 import { canonicalJson } from '../../../../shared/digest.ts';
+import { Origin } from './origin.ts';
 
 /** Format 1 has no notes and no end marker. */
 export const FORMAT = 2;
@@ -52,6 +53,8 @@ export const Notes = z.object({
   pods: z.int().min(0).optional(),
   /** A StatefulSet that was partly updated: the revision of the Pods below its partition. */
   earlierRevision: z.string().optional(),
+  /** The Namespace: the cluster that it was in. */
+  origin: Origin.optional(),
   /** The Namespace: its Secrets were left out on request. */
   withoutSecrets: z.boolean().optional(),
   /** The Namespace: the claims whose volumes were destroyed with it. */
