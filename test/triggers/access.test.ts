@@ -193,6 +193,7 @@ describe('approvals', () => {
       status: await status(id),
       writes: world.writes,
     }).toEqual({ replies: [403, 403, 403], status: 'needs-approval', writes: [] });
+    expect(refused[0].body.detail).not.toContain('--break-glass');
     expect(await world.told()).toEqual([expect.stringContaining('ada@acme.test asked for it.')]);
     expect((await as('bob').approve(id)).body.approvedBy).toMatchObject([{ by: 'bob@acme.test' }]);
     await world.runFor(10 * MINUTE);
@@ -250,9 +251,12 @@ describe('approvals', () => {
     const { world, as } = await gated({ approvers: 3 });
     const id = await as('oncall').ask(SLEEP);
     expect({
-      plain: (await as('oncall').approve(id)).status,
+      plain: await as('oncall').approve(id),
       blankReason: (await as('oncall').approve(id, { breakGlass: ' ' })).status,
-    }).toEqual({ plain: 403, blankReason: 400 });
+    }).toMatchObject({
+      plain: { status: 403, body: { detail: expect.stringContaining('--break-glass') } },
+      blankReason: 400,
+    });
     await as('oncall').approve(id, { breakGlass: 'The bill is on fire.' });
     await world.runFor(10 * MINUTE);
     expect(world.sizes()).toEqual([0, 0, 0]);

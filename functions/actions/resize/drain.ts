@@ -53,7 +53,10 @@ export async function drainNodes(step: ResizeStep, pool: Pool): Promise<ResizeOu
   if (onHarm === 'refuse') {
     const { count: podsLeft, names: pods } = progress.left;
     const result: Result = { outcome: 'drain-timed-out', podsLeft, pods };
-    return fail(`${timedOut} Raise drainTimeout, or set onHarm to proceed.`, { result });
+    return fail(
+      `${timedOut} Raise drainTimeout, or set onHarm to wait, and GKE then forces those Pods out.`,
+      { result },
+    );
   }
   step.note(`${timedOut} GKE will force them out within an hour.`);
   return nextStep(step);

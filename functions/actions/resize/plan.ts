@@ -29,6 +29,10 @@ import { blockedPatienceMs } from './urgency.ts';
 type ResizePlan = Plan<State, StepName>;
 type ResizeDecision = Decision<State, StepName, Result>;
 
+const HARM_ADVICE =
+  'To shrink all the same, set onHarm to wait, as a scheduled sleep does. The nodes then stay while they hold ' +
+  'what would not come back, such as a running Job or a local volume. With proceed, that is lost.';
+
 export async function plan(planning: ResizePlanning): Promise<ResizeDecision> {
   try {
     return await readAndPlan(planning);
@@ -146,9 +150,7 @@ function toPlan(
   const impactTexts = impacts.map(describeImpact);
   const risks = [...impactTexts, ...describeKeptAtRisk(shrink)];
   if (risks.length > 0 && drainOptions.onHarm === 'refuse')
-    blockers.push(
-      ...[...risks, 'Set onHarm to proceed to shrink all the same.'].map((text) => refuse('harm', text)),
-    );
+    blockers.push(...[...risks, HARM_ADVICE].map((text) => refuse('harm', text)));
   else notes.push(...risks);
 
   const summary = `${headline}: ${describeChange(seen, change)}.`;

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { suggestCommand, withCommands } from '../../../shared/commands.ts';
 import { LOCAL, namespaceOf, type Rights } from '../../../shared/policy/access.ts';
 import { IfRevision, outdated } from '../../../shared/revision.ts';
 import { describeRun } from '../../../shared/engine/run-messages.ts';
-import { runRevision } from '../../../shared/engine/run-commands.ts';
+import { approveCommand, runRevision } from '../../../shared/engine/run-commands.ts';
 import { hasBegun, hasEnded, statusOf, type Approval, type Run } from '../../../shared/engine/run.ts';
 import { approve, requestStop } from '../../../shared/engine/steer.ts';
 import { stopObjection } from '../../../shared/engine/stop-rights.ts';
@@ -105,6 +106,15 @@ export const approveRun = route({
     }),
 });
 
+/** Only someone who may break glass is told how. */
+function refuseSelfApproval(rights: Rights, run: Run, approval: Approval): string {
+  const text = `You asked for run ${run.id}, so someone else has to approve it.`;
+  if (rights.objection('breakGlass', actionsOf(run), run.groups, namespaceOf(run))) return text;
+  const { words } = approveCommand(run.id, approval.id);
+  const purpose = 'approve it alone, which is announced as critical';
+  return withCommands(text, [suggestCommand(purpose, ...words, '--break-glass', 'REASON')]);
+}
+
 /** The approval that the request counts towards, or undefined if the request is a repeat. */
 function openApproval({ context, rights }: Caller, run: Run, request: ApprovalRequest): Approval | undefined {
   const { approval, id } = run;
@@ -131,11 +141,7 @@ function openApproval({ context, rights }: Caller, run: Run, request: ApprovalRe
   if (context.now() >= (approval.expiresAt ?? Infinity))
     throw new Problem(409, `Approval ${approval.id} has expired. Run ${id} asks again within five minutes.`);
   if (request.breakGlass) return approval;
-  if (isSelfApproval(rights, run))
-    throw new Problem(
-      403,
-      `You asked for run ${id}, so someone else has to approve it, unless you break glass with a reason.`,
-    );
+  if (isSelfApproval(rights, run)) throw new Problem(403, refuseSelfApproval(rights, run, approval));
   const hasApproved = run.grants?.some(
     (grant) => grant.approval === approval.id && grant.by === rights.caller,
   );
