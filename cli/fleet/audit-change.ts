@@ -34,13 +34,18 @@ function differences(path: string[], before: unknown, after: unknown): string[] 
     return Object.keys({ ...old, ...fresh }).flatMap((key) =>
       differences([...path, key], old[key], fresh[key]),
     );
+  if (isNothing(before) && isNothing(after)) return [];
   const label = path.length > 0 ? `${path.join('.')}: ` : '';
   return [`${label}${describeValue(before)} -> ${describeValue(after)}`];
 }
 
+function isNothing(value: unknown): boolean {
+  return value === undefined || value === null || isDeepStrictEqual(value, []);
+}
+
 function describeValue(value: unknown): string {
   if (value === undefined || value === null) return 'none';
-  if (typeof value === 'string') return clip(value, LONGEST_VALUE);
+  if (typeof value === 'string') return clip(value, LONGEST_VALUE) || '""';
   if (typeof value !== 'object') return JSON.stringify(value);
   const parts = Array.isArray(value)
     ? value.map(describeValue)

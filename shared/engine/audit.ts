@@ -3,19 +3,18 @@ import type { RecordKind } from '../store/store.ts';
 import { DAY } from '../time/duration.ts';
 import { iso } from '../time/instant.ts';
 import { clip } from '../words.ts';
-import { attributedRule, attributionOf, type Cause, type Run, type Target } from './run.ts';
+import { attributionOf, type Attribution, type Cause, type Run, type Target } from './run.ts';
 import type { FleetView } from './view.ts';
 
 export const AUDIT_OUTCOMES = ['sent', 'refused', 'accepted', 'partial', 'applied', 'failed'] as const;
 
 /** One write to a cluster. It is saved before the write is sent, so no write is without one. */
-export interface AuditEntry extends Pick<Cause, 'trigger' | 'by' | 'rule' | 'parent'> {
+export interface AuditEntry extends Attribution, Pick<Cause, 'parent'> {
   at: number;
   run: string;
   action: string;
   target: Target;
   groups: string[];
-  approvedBy: string[];
   what: string;
   before: unknown;
   after: unknown;
@@ -74,7 +73,6 @@ export async function openAuditEntry(
     target: run.target,
     groups: run.groups,
     ...attributionOf(run),
-    rule: attributedRule(run.cause),
     parent: run.cause.parent,
     ...change,
     outcome: 'sent',

@@ -7,7 +7,7 @@ import { list } from '../words.ts';
 import { findAction, migrateRun } from './action.ts';
 import { requestedAt } from './locks.ts';
 import { wait, type Wait } from './outcome.ts';
-import { hasEnded, statusOf, type Run } from './run.ts';
+import { followUpOf, hasEnded, statusOf, type Run } from './run.ts';
 import { runs } from './runs.ts';
 import { ensureRun } from './start.ts';
 import { requestStop } from './steer.ts';
@@ -30,7 +30,9 @@ export async function startChild<Result>(
     parent: parent.id,
     by: independent ? undefined : parent.cause.by,
   };
-  if (!independent) request.onBehalfOf ??= parent.onBehalfOf;
+  // An approval that reaches the parent from above, such as that of a wave, also covers the parent's own work.
+  const inherited = independent ? undefined : parent.onBehalfOf;
+  request.onBehalfOf ??= { ...inherited, ...followUpOf(parent), approvedBy: inherited?.approvedBy ?? [] };
   const child = await ensureRun(context, { records, policy, cluster }, cause, { ...request, action: name });
   migrateRun(findAction(context.actions, name), child);
 
@@ -41,6 +43,8 @@ export async function startChild<Result>(
   }
   if (!hasEnded(child) && child.awaitedBy === undefined) {
     child.awaitedBy = parent.id;
+    // A notification may have started the same run first.
+    child.onBehalfOf ??= request.onBehalfOf;
     records.put(runs, child.id, child);
   }
   const { id, reason, commands } = child;

@@ -45,8 +45,10 @@ export interface Cause {
 }
 
 /** Whom the audit names for a run's writes. It gives no right, and stands in for no approval. */
-export interface Attribution extends Pick<Cause, 'trigger' | 'by'> {
+export interface Attribution extends Pick<Cause, 'trigger' | 'by' | 'rule'> {
   approvedBy: string[];
+  /** Those of the approvers who did without any others. Absent if none did. */
+  breakGlass?: { by: string; reason: string }[] | undefined;
 }
 
 /** What a run means to do, in words. A dry run stops at this. */
@@ -202,7 +204,7 @@ export interface Run {
   /** That dry run had to wait, and so showed no plan. The run may do what was asked for, and no harm besides. */
   wasPlanUnseen?: boolean | undefined;
   cause: Cause;
-  /** Set if it carries out or undoes the work of another run. */
+  /** Set if it carries out, follows up or undoes the work of another run. */
   onBehalfOf?: Attribution | undefined;
   createdAt: number;
   updatedAt: number;
@@ -306,7 +308,23 @@ export const LONGEST_REASON = 4000;
 export function attributionOf({ cause, onBehalfOf, grants = [] }: Run): Attribution {
   const { trigger, by } = onBehalfOf ?? cause;
   const approvers = [...(onBehalfOf?.approvedBy ?? []), ...grants.map((grant) => grant.by)];
-  return { trigger, by, approvedBy: [...new Set(approvers)] };
+  const breakGlass = [...(onBehalfOf?.breakGlass ?? [])];
+  for (const grant of grants) {
+    if (grant.breakGlass) breakGlass.push({ by: grant.by, reason: grant.breakGlass });
+  }
+  return {
+    trigger,
+    by,
+    rule: attributedRule(cause) ?? onBehalfOf?.rule,
+    approvedBy: [...new Set(approvers)],
+    breakGlass: breakGlass.length > 0 ? breakGlass : undefined,
+  };
+}
+
+/** For a run that follows from this one: the same requester and rule, but none of the approvals. */
+export function followUpOf(run: Run): Attribution {
+  const { trigger, by, rule } = attributionOf(run);
+  return { trigger, by, rule, approvedBy: [] };
 }
 
 /** The rule that people see a run and its writes under. */

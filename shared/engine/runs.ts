@@ -1,7 +1,7 @@
 import type { RecordKind } from '../store/store.ts';
 import type { OnUnreadable, Transaction } from '../store/transaction.ts';
 import { DAY } from '../time/duration.ts';
-import { hasEnded, type Run } from './run.ts';
+import { followUpOf, hasEnded, type Attribution, type Run } from './run.ts';
 import { fromFormat1 } from './run-format-1.ts';
 
 const KEPT_FOR = 90 * DAY;
@@ -17,6 +17,12 @@ export const runs: RecordKind<Run> = {
     return { createdAt, dueAt: lease?.until ?? wakeAt };
   },
 };
+
+/** `followUpOf` a stored run. One that has expired or cannot be read names nobody, and holds no work up. */
+export async function followUpOfRun(records: Transaction, id: string): Promise<Attribution | undefined> {
+  const run = (await records.scan(runs, { prefix: id }, () => undefined)).get(id);
+  return run && followUpOf(run);
+}
 
 /** The runs that have not ended, those that are due first. */
 export async function liveRuns(

@@ -33,6 +33,8 @@ export interface FittedExclusion {
 export interface ExclusionRecord {
   /** The digest of the request that was last acted on. Absent once the exclusion is no longer wanted. */
   request?: string | undefined;
+  /** The rule that wanted it, under which the audit also lists its removal. */
+  rule?: string | undefined;
   exclusion?: OwnExclusion | undefined;
   gap?: string | undefined;
   /** The digest of the last request and gap that were reported. */
@@ -125,7 +127,8 @@ export async function reconcileExclusion(
   if (!request && !(mayTouch && canRemove)) return;
   if ((await holdersOf(records, exclusiveLock(owner.action, { cluster: cluster.id }))).length > 0) return;
   const key = [request, record?.at, cluster.maintenancePolicy.resourceVersion, Math.floor(now / RETRY_MS)];
-  await view.ensureRun({ action: owner.action, rule: request?.rule, key });
+  const undoes = request ? undefined : record?.rule;
+  await view.ensureRun({ action: owner.action, rule: request?.rule, undoes, key });
 }
 
 /** Whatever left a gap may be over, so that is looked at again each day. */
@@ -237,6 +240,7 @@ async function editRecord(
   const stretch = fields.exclusion ? { from: recent?.from ?? now, until: fields.exclusion.until } : ended;
   records.put(exclusionRecords, `${cluster.id}/${name}`, {
     reported: earlier?.reported,
+    rule: step.run.cause.rule ?? earlier?.rule,
     ...fields,
     stretch,
     at: now,

@@ -2,7 +2,7 @@
 import type { Autoscaling } from '../clients/gke-model.ts';
 import { suggestCommand, type SuggestedCommand } from '../commands.ts';
 import { wait, type Wait } from '../engine/outcome.ts';
-import { attributedRule, attributionOf, type Run } from '../engine/run.ts';
+import { attributedRule, followUpOf, type Run } from '../engine/run.ts';
 import type { Child, ChildContract, Step } from '../engine/step.ts';
 import type { RunRequest } from '../engine/view.ts';
 import type { ClusterView } from '../engine/view.ts';
@@ -140,5 +140,5 @@ export function putBack(
 
 /** The audit lists an undo under whoever asked for the move. Nobody has approved the undo itself. */
 export function asUndoOf(move: Run): Pick<RunRequest, 'onBehalfOf' | 'undoes'> {
-  return { onBehalfOf: { ...attributionOf(move), approvedBy: [] }, undoes: attributedRule(move.cause) };
+  return { onBehalfOf: followUpOf(move), undoes: attributedRule(move.cause) };
 }

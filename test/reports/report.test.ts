@@ -351,7 +351,7 @@ test('rotations, replacements and repairs are counted by cluster, in their own p
 
 test('an audit entry is shown as the fields that differ, in lines that fit a terminal', () => {
   const before = { stage: 'under way', kind: 'ip', ca: 'AB:'.repeat(32) };
-  const after = { stage: 'completed', kind: 'ip', ca: 'CD:'.repeat(32) };
+  const after = { stage: 'completed', kind: 'ip', scopes: [], ca: 'CD:'.repeat(32) };
   expect(describeChange({ what: 'rotation', before, after })).toEqual([
     'rotation:',
     '  stage: under way -> completed',

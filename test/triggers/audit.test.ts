@@ -1,7 +1,9 @@
+import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/time/duration.ts';
 import { iso } from '../../shared/time/instant.ts';
 import { fleet as replaceFleet } from '../actions/replace/support.ts';
 import { fleet as rolloutFleet, STAGING } from '../actions/rollout/scenes.ts';
+import { BAD, guarded } from '../actions/upgrade/scenes.ts';
 import { DEV, devCluster, PROD, simulate } from '../support/world.ts';
 
 const NAP = { id: 'nap', group: 'dev', pools: ['apps'], downtime: 'Mon 09:00-10:00 UTC' };
@@ -62,8 +64,9 @@ describe('the audit', () => {
     const world = await rolloutFleet({ waves, clusters: { prod: undefined } });
     const id = await world.roll();
     await world.follow(id);
-    await world.approve(id);
+    await world.post(`/v1/runs/${id}/approve`, { breakGlass: 'Alone.' });
     await world.follow(id);
+    await world.runFor(10 * MINUTE);
     const { entries } = (await world.get('/v1/audit?action=upgrade')).body;
     expect(
       entries.map(({ cluster, trigger, approvedBy }) => [cluster === STAGING, trigger, approvedBy]),
@@ -73,6 +76,34 @@ describe('the audit', () => {
       [false, 'request', ['local']],
       [false, 'request', ['local']],
     ]);
+    expect(entries.map(({ breakGlass }) => breakGlass?.length)).toEqual([undefined, undefined, 1, 1]);
+    const exclusions = (await world.get('/v1/audit?action=exclude-for-rollout')).body.entries;
+    expect(exclusions).toMatchObject([{ after: null, rule: entries[0].rule }, { rule: entries[0].rule }]);
+  });
+
+  test("names the requester and the guard's rule for what follows from an upgrade, and who broke glass", async () => {
+    const policy = { approvals: [{ actions: ['upgrade'], groups: ['dev'] }] };
+    const world = await guarded({
+      cart: BAD,
+      rule: { id: 'guard', hold: { groups: ['dev'], for: '3h' } },
+      policy,
+    });
+    const id = await world.start({ action: 'upgrade', pool: 'apps', version: NEW_VERSION });
+    await world.runFor(MINUTE);
+    await world.post(`/v1/runs/${id}/approve`, { breakGlass: 'Alone.' });
+    await world.runFor(4 * HOUR);
+    const { entries } = (await world.get('/v1/audit')).body;
+    const named = entries.map(({ action, by, rule, approvedBy, breakGlass }) => [
+      action,
+      { by, rule, approvedBy, breakGlass },
+    ]);
+    const followUp = { by: 'local', rule: 'guard', approvedBy: [] };
+    expect(Object.fromEntries(named)).toEqual({
+      upgrade: { by: 'local', approvedBy: ['local'], breakGlass: [{ by: 'local', reason: 'Alone.' }] },
+      rollback: followUp,
+      hold: followUp,
+      release: followUp,
+    });
   });
 
   test('lists the undo of a cancelled replacement under whoever asked for the replacement', async () => {
@@ -84,6 +115,9 @@ describe('the audit', () => {
     const { entries } = (await world.get('/v1/audit')).body;
     const undo = entries.filter(({ action }) => action === 'put-back');
     expect([...new Set(undo.map(({ trigger, by }) => `${trigger} ${by}`))]).toEqual(['request local']);
+    const copy = entries.find(({ after }) => after?.copyOf).after;
+    expect(copy).toMatchObject({ machineType: 'e2-standard-8', spot: false });
+    expect(copy).not.toHaveProperty('diskSizeGb');
   });
 
   test("has a namespace's deletion as applied once the namespace is gone", async () => {

@@ -221,6 +221,24 @@ describe('a release', () => {
     expect(await heldFor(world)).toEqual([]);
   });
 
+  test('of a hold on a bad version needs --yes in a script', async () => {
+    const world = await guarded({ cart: BAD, rule: { hold: { groups: ['prod'] } } });
+    world.upgrade();
+    await world.runFor(HOUR);
+    const steward = await commandFor(world);
+    const [{ cluster, revision }] = (await world.get('/v1/holds')).body.holds;
+    const release = async (...flags) => {
+      const { code } = await steward(['release', cluster, '--if-revision', revision, ...flags], {
+        clock: true,
+      });
+      const { holds } = (await world.get('/v1/holds')).body;
+      return { code, isHeld: holds.some((hold) => hold.cluster === cluster) };
+    };
+    expect(await release()).toEqual({ code: 2, isHeld: true });
+    await world.post('/v1/pause', { reason: 'No gate holds a release back.' });
+    expect(await release('--yes')).toEqual({ code: 0, isHeld: false });
+  });
+
   test('that was accepted does not lift a hold that is placed while it waits', async () => {
     const world = await simulate({ policy: { approvals: [{ actions: ['release'] }] } });
     await world.ask({ action: 'hold', reason: 'first' });

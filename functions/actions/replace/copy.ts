@@ -102,6 +102,13 @@ export function valuesOf({
   };
 }
 
+/** Leaves out what is not set, which GKE's client gives as an empty text, a zero or an empty list. */
+export function statedValuesOf(description: Description): Record<string, unknown> {
+  const isSet = (value: unknown) =>
+    Array.isArray(value) ? value.length > 0 : typeof value === 'boolean' || Boolean(value);
+  return Object.fromEntries(Object.entries(valuesOf(description)).filter(([, value]) => isSet(value)));
+}
+
 export interface Difference {
   field: keyof Changes;
   from: unknown;

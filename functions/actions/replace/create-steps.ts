@@ -12,7 +12,7 @@ import { count, sentence } from '../../../shared/words.ts';
 import { nodesOfPool } from '../../../shared/workloads/drain/cordon.ts';
 import { predictMove, readSurroundings } from './assess.ts';
 import { isRefused } from './concerns.ts';
-import { copyOf, describePool, valuesOf, withRaisedMinimum } from './copy.ts';
+import { copyOf, describePool, statedValuesOf, withRaisedMinimum } from './copy.ts';
 import { mayStillArrive, tracked, updateMove } from './records.ts';
 import { giveUp, poolNamed, type Cause, type MoveOutcome, type MoveStep, type State } from './state.ts';
 import { beginTrial, checkIfDue } from './trial.ts';
@@ -46,7 +46,7 @@ export async function createPool(step: MoveStep, move: PoolMove, pool: Pool): Pr
         change: {
           what: `Pool ${name}`,
           before: null,
-          after: { copyOf: pool.name, nodesPerZone, ...valuesOf(copy) },
+          after: { copyOf: pool.name, nodesPerZone, ...statedValuesOf(copy) },
         },
         check: () => (poolNamed(step, name) ? notCreated('Somebody else has taken its name') : undefined),
         async beforeSend() {

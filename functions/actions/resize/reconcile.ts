@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { hasEnded, statusOf, type Run } from '../../../shared/engine/run.ts';
-import { runs } from '../../../shared/engine/runs.ts';
+import { followUpOfRun, runs } from '../../../shared/engine/runs.ts';
 import type { Reconciliation } from '../../../shared/engine/view.ts';
 import { covering } from '../../../shared/policy/select.ts';
 import { attemptKey, isEarlierAttemptWaiting } from './attempts.ts';
@@ -68,7 +68,8 @@ async function reconcileCordons(view: Reconciliation, pool: Pool, record: PoolRe
   if (cordonSentAt) view.requestScan();
   if (!cordonedBy || (await isUnderWay(view, cordonedBy))) return;
   const key = [cordonedBy, view.policy.revision];
-  await view.ensureRun({ action: 'uncordon', pool: pool.name, key, trigger: 'discovery' });
+  const onBehalfOf = await followUpOfRun(view.records, cordonedBy);
+  await view.ensureRun({ action: 'uncordon', pool: pool.name, key, onBehalfOf, trigger: 'discovery' });
 }
 
 async function isUnderWay({ records }: Reconciliation, id: string): Promise<boolean> {

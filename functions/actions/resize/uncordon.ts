@@ -1,10 +1,11 @@
 import * as z from 'zod';
-import { suggestCommand } from '../../../shared/commands.ts';
 import type { Action } from '../../../shared/engine/action.ts';
 import { waitForChildren } from '../../../shared/engine/children.ts';
 import { exclusiveLock, holdersOf } from '../../../shared/engine/locks.ts';
 import { done, fail, refuse, wait, type End, type Wait } from '../../../shared/engine/outcome.ts';
+import { cancelCommand, runRevision } from '../../../shared/engine/run-commands.ts';
 import { isOneOff } from '../../../shared/engine/run.ts';
+import { runs } from '../../../shared/engine/runs.ts';
 import type { Step } from '../../../shared/engine/step.ts';
 import type { TriggerView } from '../../../shared/engine/view.ts';
 import { sizeLock } from '../../../shared/fleet/locks.ts';
@@ -65,8 +66,8 @@ async function endDrain(step: Step<object, State>): Promise<Wait | End<Result> |
     const move = await findMove(records, cluster.id, pool);
     if (!move || move.stage === 'ended') return undefined;
     if (move.stage !== 'drained' || !isOneOff(run)) {
-      const commands =
-        move.stage === 'moving' ? [suggestCommand('stop it', 'steward', 'cancel', move.run)] : [];
+      const mover = move.stage === 'moving' ? await records.get(runs, move.run) : undefined;
+      const commands = mover ? [cancelCommand('stop it', mover.id, runRevision(mover))] : [];
       return refuse('conflict', `The cordons of pool ${pool} belong to run ${move.run}.`, { commands });
     }
     state.isEndingDrain = true;

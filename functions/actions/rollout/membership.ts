@@ -2,10 +2,10 @@
 import { CallError, unlessMissing } from '../../../shared/clients/errors.ts';
 import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { parseClusterName } from '../../../shared/clients/names.ts';
-import { suggestCommand } from '../../../shared/commands.ts';
 import { hasEnded } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { findExclusion, HOLD_NAME } from '../../../shared/fleet/exclusions.ts';
+import { describeReleaseRisk, holds, releaseCommand } from '../../../shared/fleet/holds.ts';
 import { waveOf } from '../../../shared/fleet/rollouts.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { list } from '../../../shared/words.ts';
@@ -103,16 +103,18 @@ async function reviewMember(step: RolloutStep, cluster: Cluster, member: Member)
 
 /** A hold for an earlier version keeps its fix away too, and may last for weeks. */
 async function reportHold(
-  { state, now, raiseAlert }: RolloutStep,
+  { state, records, now, raiseAlert }: RolloutStep,
   cluster: Cluster,
   { wave }: Member,
 ): Promise<void> {
   const until = findExclusion(cluster, HOLD_NAME)?.until ?? 0;
   if (until <= now || !isBehind(cluster, state)) return;
   const text = `The rollout of ${state.version} waits for the hold on ${cluster.id}, which lasts until ${iso(until)}, and for any others in wave ${wave}.`;
-  await raiseAlert(`held ${wave}`, text, {
+  const hold = await records.get(holds, `${cluster.id}/`);
+  const risk = describeReleaseRisk(hold);
+  await raiseAlert(`held ${wave}`, risk ? `${text} ${risk}` : text, {
     kind: 'overdue',
-    commands: [suggestCommand('lift it', 'steward', 'release', cluster.id)],
+    commands: [releaseCommand(cluster.id, hold)],
   });
 }
 

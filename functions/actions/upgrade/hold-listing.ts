@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import type { Listing } from '../../../shared/engine/feature.ts';
 import { iso } from '../../../shared/time/instant.ts';
-import { holds } from '../../../shared/fleet/holds.ts';
-import { holdRevision } from './hold-records.ts';
+import { holdRevision, holds } from '../../../shared/fleet/holds.ts';
 
 const ListedHold = z.object({
   cluster: z.string(),

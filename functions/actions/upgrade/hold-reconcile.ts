@@ -4,6 +4,7 @@ import type { ClusterAlert } from '../../../shared/engine/cluster-alerts.ts';
 import type { AlertView } from '../../../shared/engine/feature.ts';
 import type { Forecast } from '../../../shared/engine/forecast.ts';
 import { holdersOf } from '../../../shared/engine/locks.ts';
+import { followUpOfRun } from '../../../shared/engine/runs.ts';
 import type { Reconciliation } from '../../../shared/engine/view.ts';
 import { findExclusion, HOLD_NAME } from '../../../shared/fleet/exclusions.ts';
 import { groupsOf, modeOf } from '../../../shared/policy/select.ts';
@@ -29,9 +30,11 @@ export async function reconcileHold(view: Reconciliation): Promise<void> {
     policy.releasedAt,
   ];
   if (now >= hold.until || policy.releasedAt) {
-    await view.ensureRun({ action: 'release', triggerData, key });
+    const onBehalfOf = await followUpOfRun(records, hold.run);
+    await view.ensureRun({ action: 'release', triggerData, key, onBehalfOf });
   } else if (hold.placed && !isHoldInPlace(cluster, hold)) {
-    await view.ensureRun({ action: 'hold', triggerData, key, trigger: 'discovery' });
+    const onBehalfOf = await followUpOfRun(records, hold.run);
+    await view.ensureRun({ action: 'hold', triggerData, key, onBehalfOf, trigger: 'discovery' });
   } else if (!hold.placed && isHoldInPlace(cluster, hold)) {
     // Its run was stopped after the write had been sent.
     await putHold(records, cluster.id, { ...hold, placed: true });

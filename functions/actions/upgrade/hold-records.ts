@@ -4,7 +4,6 @@ import { hasEnded, type Target } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { HOLD_NAME, isInPlace } from '../../../shared/fleet/exclusions.ts';
 import { holds, isCoveredBy, type Hold } from '../../../shared/fleet/holds.ts';
-import { revisionOf } from '../../../shared/revision.ts';
 import type { Transaction } from '../../../shared/store/transaction.ts';
 import { readUpgrades } from './records.ts';
 
@@ -15,11 +14,6 @@ export function holdLock({ cluster }: Pick<Target, 'cluster'>): Lock {
 
 export function isHoldInPlace(cluster: Cluster, hold: Hold): boolean {
   return isInPlace(cluster, HOLD_NAME, hold);
-}
-
-/** It changes when a hold is placed or extended, but not when one that was removed early is put back. */
-export function holdRevision({ run }: Hold): string {
-  return revisionOf(run);
 }
 
 /** The run that a guard has started to keep a version away from a cluster, if it has not ended yet. */

@@ -2,7 +2,7 @@
 import { suggestCommand } from '../../../shared/commands.ts';
 import type { RecoveryView } from '../../../shared/engine/view.ts';
 import { findExclusion, HOLD_NAME } from '../../../shared/fleet/exclusions.ts';
-import { holds, type Hold } from '../../../shared/fleet/holds.ts';
+import { holds, releaseCommand, type Hold } from '../../../shared/fleet/holds.ts';
 import { groupsOf } from '../../../shared/policy/select.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { sentence } from '../../../shared/words.ts';
@@ -24,7 +24,7 @@ export async function recoverHold(view: RecoveryView): Promise<'done' | 'again'>
   }
   const groups = groupsOf(policy, cluster);
   if (!hold && groups.length === 0) return progress;
-  await putHold(records, cluster.id, {
+  const found: Hold = {
     until: exclusion.until,
     scope: exclusion.scope === 'NO_UPGRADES' ? 'NO_UPGRADES' : 'NO_MINOR_OR_NODE_UPGRADES',
     reason: "It was found on the cluster after steward's state was restored.",
@@ -32,11 +32,12 @@ export async function recoverHold(view: RecoveryView): Promise<'done' | 'again'>
     run: hold?.run ?? 'unknown',
     groups,
     placed: true,
-  });
+  };
+  await putHold(records, cluster.id, found);
   if (exclusion.until <= now) return progress;
   const text = `${cluster.id} has a hold until ${iso(exclusion.until)} that the restored state did not have. It stays. Why it was placed, and against which version, is not on record.`;
   await view.notify(`found hold ${restore.at}`, text, {
-    commands: [suggestCommand('end it', 'steward', 'release', cluster.id)],
+    commands: [releaseCommand(cluster.id, found)],
     alert: `${cluster.id} restored hold`,
     kind: 'notice',
   });

@@ -22,12 +22,11 @@ import {
 } from '../../../shared/fleet/exclusions.ts';
 import { rotationLock } from '../../../shared/fleet/locks.ts';
 import { findRule, groupsOf, modeOf } from '../../../shared/policy/select.ts';
-import { ifRevision } from '../../../shared/revision.ts';
 import { parseDuration, SECOND } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { list } from '../../../shared/words.ts';
-import { holds, isCoveredBy, type Hold } from '../../../shared/fleet/holds.ts';
-import { holdRevision, isHoldInPlace, putHold } from './hold-records.ts';
+import { holds, isCoveredBy, releaseCommand, type Hold } from '../../../shared/fleet/holds.ts';
+import { isHoldInPlace, putHold } from './hold-records.ts';
 import { fitHold, type FittedHold, type HoldGap } from './hold-scope.ts';
 import type { HoldInput } from './input.ts';
 import type { HoldRequest, HoldResult } from '../../../shared/fleet/upgrades.ts';
@@ -170,9 +169,7 @@ export async function saveHold(step: HoldStep): Promise<HoldOutcome> {
   const notes = run.plan?.notes ?? [];
   if (isRepair(step)) {
     const text = `The hold on ${cluster.id} was removed or changed early, perhaps by Terraform, and is being put back.`;
-    const revision = ifRevision(holdRevision(state.wanted));
-    const commands = [suggestCommand('end it', 'steward', 'release', cluster.id, ...revision)];
-    await step.raiseAlert('vanished', text, { commands });
+    await step.raiseAlert('vanished', text, { commands: [releaseCommand(cluster.id, state.wanted)] });
   } else if (notes.length > 0 && !step.triggerData?.isQuiet) {
     await step.notify('late', `About the hold on ${cluster.id}: ${notes.join(' ')}`);
   }

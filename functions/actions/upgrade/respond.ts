@@ -6,7 +6,7 @@ import type { SuggestedCommand } from '../../../shared/commands.ts';
 import { isObserving } from '../../../shared/engine/coverage.ts';
 import { done, wait } from '../../../shared/engine/outcome.ts';
 import { runCommand } from '../../../shared/engine/run-commands.ts';
-import type { Run } from '../../../shared/engine/run.ts';
+import { followUpOf, type Attribution, type Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { KEEP_LISTING_MS, listProjectsOf } from '../../../shared/fleet/list-groups.ts';
 import { evidenceLock } from '../../../shared/fleet/locks.ts';
@@ -18,6 +18,7 @@ import { readyCountsOf } from '../../../shared/workloads/health/baseline.ts';
 import { isSecondStep } from './attempts.ts';
 import {
   describeTarget,
+  ruleFor,
   settingsOf,
   startWatching,
   stopWatching,
@@ -93,6 +94,12 @@ function onRegressionOf(step: GuardStep): OnRegression {
   return step.state.onRegression ?? settingsOf(step).onRegression;
 }
 
+/** A guard that was asked for runs under no rule, but takes its settings from the one that covers its pool. */
+function attributionOfResponse(step: GuardStep): Attribution {
+  const attribution = followUpOf(step.run);
+  return { ...attribution, rule: attribution.rule ?? ruleFor(step, step.run.target.pool)?.id };
+}
+
 /** Returns the ID of the run that cancels the pool's upgrade, if there is one to cancel. */
 async function startHalt(step: GuardStep): Promise<string | undefined> {
   const { state, run } = step;
@@ -101,7 +108,7 @@ async function startHalt(step: GuardStep): Promise<string | undefined> {
   if (state.stage.name !== 'running') return undefined;
   const triggerData: HaltTriggerData = state.upgrade;
   const request = { key: [run.id], pool, rule: run.cause.rule, triggerData, outlivesParent: true };
-  return (await step.startChild(HALT, request)).id;
+  return (await step.startChild(HALT, { ...request, onBehalfOf: attributionOfResponse(step) })).id;
 }
 
 /** A second step removes the same APIs on every patch, so the whole minor is bad. */
@@ -168,7 +175,7 @@ async function startRollback(
   const readyBefore = readyCountsOf(state.trial.baseline, subjects);
   const triggerData: RollbackTriggerData = { ...upgrade, subjects, readyBefore, evidence, needsApproval };
   const request = { key: [run.id], pool, rule: run.cause.rule, triggerData, outlivesParent: true };
-  const rollback = await step.startChild(ROLLBACK, request);
+  const rollback = await step.startChild(ROLLBACK, { ...request, onBehalfOf: attributionOfResponse(step) });
   if (!needsApproval && !rollback.hasEnded) await handOverEvidenceLock(step, rollback.run);
   const text = `Run ${rollback.id} ${needsApproval ? 'asks for approval to roll' : 'rolls'} it back to ${upgrade.from}.`;
   return { id: rollback.id, text, commands: [runCommand('follow it', rollback.id)] };

@@ -3,8 +3,8 @@ import type { StatusSection } from '../../../shared/engine/feature.ts';
 import type { PendingRestore } from '../../../shared/engine/view.ts';
 import type { Transaction } from '../../../shared/store/transaction.ts';
 import { iso } from '../../../shared/time/instant.ts';
-import { holds } from '../../../shared/fleet/holds.ts';
-import { holdRevision, isHoldInPlace } from './hold-records.ts';
+import { holdRevision, holds } from '../../../shared/fleet/holds.ts';
+import { isHoldInPlace } from './hold-records.ts';
 
 const HoldStatus = z.object({
   until: z.iso.datetime(),

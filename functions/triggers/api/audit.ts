@@ -20,8 +20,12 @@ export const ApiAuditEntry = z
     pool: z.string().optional(),
     groups: z.array(z.string()),
     trigger: z.enum(TRIGGERS),
-    by: z.string().optional().describe('Who asked.'),
+    by: z.string().optional().describe('Who asked for the run, or for the one that it follows from.'),
     approvedBy: z.array(z.string()),
+    breakGlass: z
+      .array(z.object({ by: z.string(), reason: z.string() }))
+      .optional()
+      .describe('Who approved alone, and why.'),
     rule: z.string().optional(),
     parent: z.string().optional(),
     what: z.string(),

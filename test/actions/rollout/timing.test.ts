@@ -81,7 +81,9 @@ test('a hold that is placed while it waits keeps the write back until its releas
   await world.ask({ action: 'hold', cluster: PROD });
   await world.runFor(DAY);
   expect(world.upgradesOf('prod')).toEqual([]);
-  expect(await world.told()).toContainEqual(expect.stringContaining(`steward release ${PROD}`));
+  const [{ revision }] = (await world.get('/v1/holds')).body.holds;
+  const command = `steward release ${PROD} --if-revision ${revision}`;
+  expect(await world.told()).toContainEqual(expect.stringContaining(command));
   await world.ask({ action: 'release', cluster: PROD });
   expect((await world.follow(id)).status).toBe('succeeded');
 });
