@@ -9,8 +9,26 @@ import { addEmptyProjects, createSandbox, defaultPolicy, specOf } from './fleet-
 import { UsageError } from './output.ts';
 import { push } from './push.ts';
 
-/** At any speed, the clock moves at most this far at a time, so that steward can keep up. */
+/** At any speed, the clock moves at most this far at a time, so that a tick is never much later. */
 const LONGEST_JUMP_MS = 5 * MINUTE;
+/** How far a jump may pass the time of a queued task. */
+const MOST_LATENESS_MS = MINUTE;
+
+/** What steward has to do. */
+export interface Workload {
+  isWorking: boolean;
+  nextTaskInMs: number;
+}
+
+/**
+ * How far the clock moves in `realMs`. While steward works or has a task due, it goes at the real pace.
+ * Otherwise a slow machine would look like a worker that has stopped.
+ */
+export function clockStep(realMs: number, speed: number, { isWorking, nextTaskInMs }: Workload): number {
+  const pace = isWorking || nextTaskInMs <= 0 ? Math.min(speed, 1) : speed;
+  const untilTaskIsLate = Math.max(nextTaskInMs, 0) + MOST_LATENESS_MS;
+  return Math.min(Math.round(realMs * pace), untilTaskIsLate, LONGEST_JUMP_MS);
+}
 
 /** The sandbox behind loopback servers, with a clock that follows the real one. With a file, it outlives the process. */
 export async function startSandbox(file: string | undefined, speed: number, fleetFile?: string) {
@@ -35,9 +53,9 @@ export async function startSandbox(file: string | undefined, speed: number, flee
     now: () => world.now,
     addEmptyProjects: (projects: string[]) => addEmptyProjects(world, projects),
     /** Moves the clock on, and delivers what GKE has announced. */
-    advance: async (context: Context) => {
+    advance: async (context: Context, workload: Workload) => {
       const real = performance.now();
-      await sandbox.advanceTo(world.now + Math.min(Math.round((real - movedAt) * speed), LONGEST_JUMP_MS));
+      await sandbox.advanceTo(world.now + clockStep(real - movedAt, speed, workload));
       movedAt = real;
       for (const message of [...world.outbox]) {
         if (await push(context, message)) world.outbox.splice(world.outbox.indexOf(message), 1);

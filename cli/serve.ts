@@ -21,6 +21,7 @@ import { iso } from '../shared/time/instant.ts';
 import { messageOf } from '../shared/words.ts';
 import { ConsoleKey } from './console-key.ts';
 import { describeDefaultPolicy } from './fleet/target.ts';
+import type { Workload } from './live-sandbox.ts';
 import { print, printJson, UsageError } from './output.ts';
 import { closeDataFolder } from './private-files.ts';
 import { newToken, removeToken, saveToken, tokenFile, tokenFromEnvironment } from './server-token.ts';
@@ -208,7 +209,7 @@ async function keepWorking(
   context: Context,
   queue: TaskQueue,
   signal: AbortSignal,
-  advanceSandbox?: (context: Context) => Promise<void>,
+  advanceSandbox?: (context: Context, workload: Workload) => Promise<void>,
 ) {
   const busy = new Map<string, Promise<unknown>>();
   const begin = (key: string, job: () => Promise<unknown>) => {
@@ -222,7 +223,7 @@ async function keepWorking(
   };
   let tickAt = 0;
   while (!signal.aborted) {
-    await advanceSandbox?.(context);
+    await advanceSandbox?.(context, { isWorking: busy.size > 0, nextTaskInMs: queue.nextAt - context.now() });
     const now = context.now();
     if (now >= tickAt && !busy.has('tick')) {
       tickAt = now - (now % MINUTE) + MINUTE;

@@ -5,7 +5,8 @@ import { pathText } from '../shared/policy/faults.ts';
 import { checkPolicy, InvalidPolicy, readPolicyYaml, type PolicyFault } from '../shared/policy/parse.ts';
 import type { Policy } from '../shared/policy/schema.ts';
 import { rulesOf } from '../shared/policy/select.ts';
-import { upgradeSteps } from '../shared/policy/upgrade-steps.ts';
+import { spanNotes } from '../shared/policy/span-notes.ts';
+import { patternUpgradeSteps, upgradeSteps } from '../shared/policy/upgrade-steps.ts';
 import { LARGEST_POLICY_BYTES } from '../shared/policy/yaml-source.ts';
 import { count, messageOf } from '../shared/words.ts';
 import { print, printError, printJson, UsageError } from './output.ts';
@@ -26,12 +27,17 @@ async function read(file: string): Promise<string> {
   }
 }
 
-function check(text: string): { policy?: Policy; faults: PolicyFault[]; notes: Note[] } {
+function check(
+  text: string,
+  { upgrading = false } = {},
+): { policy?: Policy; faults: PolicyFault[]; notes: Note[] } {
   try {
     const source = readPolicyYaml(text);
     const policy = checkPolicy(source, features);
     const ofFeatures = features.flatMap((feature) => feature.policyNotes?.(policy, Date.now()) ?? []);
-    const notes = [...upgradeSteps(policy, source.data), ...ofFeatures]
+    // A pattern with a new meaning can select what it used to spare, so it is named even if nobody asks.
+    const steps = upgrading ? upgradeSteps(policy, source.data) : patternUpgradeSteps(policy);
+    const notes = [...steps, ...spanNotes(source.data), ...ofFeatures]
       .map(({ path, problem, fix }) => ({
         line: source.locate(path).line,
         path: pathText(path),
@@ -67,8 +73,11 @@ export async function requireValidPolicy(file: string): Promise<string> {
   return text;
 }
 
-export async function validate(file: string, { json }: { json?: boolean }): Promise<number> {
-  const { policy, faults, notes } = check(await read(file));
+export async function validate(
+  file: string,
+  { json, upgrading }: { json?: boolean; upgrading?: boolean },
+): Promise<number> {
+  const { policy, faults, notes } = check(await read(file), { upgrading });
   if (json) printJson({ valid: policy !== undefined, faults, notes });
   else if (policy) printValid(file, policy, notes);
   else printError(report(file, faults));

@@ -31,6 +31,8 @@ clusters:
       - { name: toyshop/cart, replicas: 3, pool: apps }
       - { name: toyshop/checkout, replicas: 3, pool: apps, failsOn: 1.33.5-gke.1162000 }
       - { name: toyshop/restock, schedule: 0 2 * * *, pool: system }
+    namespaces:
+      - { name: pr-release, age: 1d, annotations: { steward/ttl: 60d } }
 
   - id: example-prod/us-east1/toyshop-prod
     labels: { env: prod }

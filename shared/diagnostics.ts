@@ -32,6 +32,8 @@ export interface Report {
   clusters: number;
   /** The rules that match at least one cluster or pool in the project. */
   matched: string[];
+  /** Those of them that select nothing inside the project's clusters. */
+  withNothingInside?: string[];
   /** The keys of the patterns under `except` that match a pool there. */
   usedExceptions?: string[];
   findings: Finding[];

@@ -59,7 +59,7 @@ export function addLookCommands(): void {
     .option('--cluster <cluster>', 'only runs on this cluster')
     .option('--pool <pool>', 'only runs on pools of this name')
     .option('--target <kind>', 'only runs on this kind of target: fleet, cluster or pool')
-    .option('--status <status>', 'only runs with this status')
+    .option('--status <status>', 'only runs with this status, such as waiting, needs-approval or failed')
     .option('--dry-runs', 'dry runs too')
     .option('--limit <n>', 'how many at most', wholeNumber(1, 5000), 30)
     .action(run(async () => (await import('../fleet/runs.ts')).runs));
@@ -74,8 +74,8 @@ export function addLookCommands(): void {
       ),
     ),
   )
-    .option('--since <time>', 'from this time, or from this long ago', '7d')
-    .option('--until <time>', 'up to this time, or up to this long ago')
+    .option('--since <time>', 'a duration before now, a day such as monday, or a date in UTC', '7d')
+    .option('--until <time>', 'the same for its end (default: now)')
     .option('--cluster <cluster>', 'only writes to this cluster')
     .option('--by <person>', 'only those that this person asked for or approved')
     .option('--rule <id>', 'only those under this rule')
@@ -104,7 +104,7 @@ export function addLookCommands(): void {
       'the policy, with --sandbox',
     ),
   )
-    .option('--since <time>', 'a duration before now, or a date in UTC', '30d')
+    .option('--since <time>', 'a duration before now, a day such as monday, or a date in UTC', '30d')
     .option('--until <time>', 'the same for its end (default: now)')
     .option('--format <format>', 'table, json, csv or markdown (default: table)')
     .action(run(async () => (await import('../fleet/report.ts')).report));

@@ -41,6 +41,7 @@ export function addSetupCommands(): void {
 
   command('validate', 'Check a policy, and list every fault with its line.', 'validate steward.yaml')
     .argument('[file]', 'the policy', 'steward.yaml')
+    .option('--upgrading', 'also list the upgrade steps for a policy that was written for 0.1.0')
     .action(run(async () => (await import('../validate.ts')).validate));
 
   addPolicyCommand();

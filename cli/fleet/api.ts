@@ -1,4 +1,5 @@
 // What a command says about where steward runs, and how it is then reached.
+import type { Cluster } from '../../shared/clients/gke-model.ts';
 
 export interface TargetOptions {
   server?: string | undefined;
@@ -25,5 +26,7 @@ export interface Api {
   ): Promise<{ status: number; body: unknown }>;
   /** Gives the worker a moment. */
   waitBriefly(): Promise<void>;
+  /** The clusters of the policy's projects, as far as they can be listed. A server does not offer this. */
+  listClusters?(): Promise<Cluster[]>;
   close?(): Promise<void>;
 }

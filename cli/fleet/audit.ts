@@ -2,7 +2,7 @@ import type { ApiAuditEntry } from '../../functions/triggers/api/audit.ts';
 import { print, printError, printJson, singleLine, type Style } from '../output.ts';
 import type { TargetOptions } from './api.ts';
 import { describeChange } from './audit-change.ts';
-import { clockOf, type Clock, type ClockOptions } from './clock.ts';
+import { clockOf, periodOf, type Clock, type ClockOptions } from './clock.ts';
 import { describeTarget } from './run-tree.ts';
 import { openTarget } from './target.ts';
 
@@ -32,9 +32,9 @@ const OUTCOME_STYLES: Partial<Record<ApiAuditEntry['outcome'], Style>> = {
 export async function audit(options: AuditOptions): Promise<number> {
   const clock = clockOf(options);
   await using target = await openTarget(options);
-  const { since, until, by, rule, action } = options;
+  const { since, by, rule, action } = options;
   const cluster = options.cluster && (await target.fullName(options.cluster));
-  const query = { since, until, cluster, by, rule, action, pageSize: 500 };
+  const query = { ...periodOf(options, clock), cluster, by, rule, action, pageSize: 500 };
   const entries: ApiAuditEntry[] = [];
   const gaps: string[] = [];
   let pageToken: string | undefined;

@@ -1,4 +1,5 @@
 import { DateTime } from 'luxon';
+import { parsePastDay } from '../../shared/time/moment.ts';
 import { parseZone } from '../../shared/time/zone.ts';
 
 export interface ClockOptions {
@@ -16,3 +17,13 @@ export function clockOf({ timeZone }: ClockOptions) {
   };
 }
 export type Clock = ReturnType<typeof clockOf>;
+
+/** `--since` and `--until` for the API. A day such as monday is the user's own, so it gets their zone. */
+export function periodOf({ since, until }: { since: string; until?: string }, clock: Clock) {
+  const inOwnZone = (text: string) => {
+    const namesZone = /\/| (utc|gmt)\s*$/i.test(text);
+    const isLocalDay = !namesZone && clock.zone.includes('/') && parsePastDay(text) !== undefined;
+    return isLocalDay ? `${text} ${clock.zone}` : text;
+  };
+  return { since: inOwnZone(since), until: until && inOwnZone(until) };
+}

@@ -1,4 +1,6 @@
 import { assemble, connectionsOf } from '../../functions/assemble.ts';
+import { listProjects } from '../../functions/triggers/api/fleet.ts';
+import { Gaps } from '../../functions/triggers/faults.ts';
 import { answer } from '../../functions/triggers/http.ts';
 import { ops } from '../../functions/triggers/ops.ts';
 import { runTick } from '../../functions/triggers/tick.ts';
@@ -28,7 +30,12 @@ export async function inProcessUnder(
   const { context, ...rest } = sandbox
     ? await simulated(policy, fleet, isUntouched)
     : await direct(policy ?? '', at);
-  return { ...rest, isPersistent: false, send: sendTo(context) };
+  return { ...rest, isPersistent: false, send: sendTo(context), listClusters: () => listClusters(context) };
+}
+
+async function listClusters(context: Context) {
+  const { projects } = await context.policy();
+  return (await listProjects(context, projects, new Gaps(context.log))).found;
 }
 
 export function sendTo(context: Context): Api['send'] {

@@ -1,9 +1,17 @@
 // The words that a forecast shares with the difference between two.
 import type { ApiPlan } from '../../functions/triggers/api/plan.ts';
-import { count } from '../../shared/words.ts';
+import { count, list } from '../../shared/words.ts';
+import { singleLine } from '../output.ts';
+import type { Clock } from './clock.ts';
 
 type Change = ApiPlan['changes'][number];
 type Refusal = ApiPlan['refusals'][number];
+type Freeze = ApiPlan['freezes'][number];
+
+export function describeFreeze({ reason, from, until, clusters }: Freeze, clock: Clock): string {
+  const end = until ? `until ${clock.show(until)}` : 'with no end';
+  return singleLine(`Frozen from ${clock.show(from)} ${end} (${reason}): ${list(clusters)}.`);
+}
 
 export function ruleAndMode({ rule, enforced }: Change): string {
   const parts = rule ? [rule] : [];

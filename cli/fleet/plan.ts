@@ -1,13 +1,16 @@
 import type { ApiPlan } from '../../functions/triggers/api/plan.ts';
+import type { Cluster } from '../../shared/clients/gke-model.ts';
 import { readSettings } from '../../shared/settings.ts';
-import { count, list } from '../../shared/words.ts';
+import { count } from '../../shared/words.ts';
 import { print, printError, printJson, printTable, singleLine, UsageError } from '../output.ts';
+import { printPolicyDifference } from '../policy/print.ts';
 import type { TargetOptions } from './api.ts';
 import { calendar } from './calendar.ts';
 import { clockOf, type Clock, type ClockOptions } from './clock.ts';
 import { printOverview } from './overview.ts';
 import { forecastDifference, printDifference } from './plan-difference.ts';
-import { describeRefusal, describeSavings, ruleAndMode } from './plan-words.ts';
+import { describeFreeze, describeRefusal, describeSavings, ruleAndMode } from './plan-words.ts';
+import { compareFiles } from './policy-difference.ts';
 import { describeTarget } from './run-tree.ts';
 import { openTarget } from './target.ts';
 
@@ -21,7 +24,7 @@ interface Options extends Omit<TargetOptions, 'at'>, ClockOptions {
 async function forecast(
   options: Options,
   stoppedClock?: number,
-): Promise<{ plan: ApiPlan; warnings: string[] }> {
+): Promise<{ plan: ApiPlan; warnings: string[]; fleet: Cluster[] }> {
   const { at, ...where } = options;
   await using target = await openTarget(
     { ...where, isUntouched: true, ...(stoppedClock && { at: stoppedClock }) },
@@ -31,7 +34,9 @@ async function forecast(
   const start = at === undefined ? {} : { at, timeZone: clockOf(options).zone };
   const plan = await target.get<ApiPlan>('/v1/plan', { for: options.for, cluster, ...start });
   const hasRecords = target.api.isPersistent || options.sandbox;
-  return { plan, warnings: hasRecords ? [] : poolsThatMayBeAsleep(plan) };
+  const listed = options.against ? await target.api.listClusters?.() : undefined;
+  const fleet = (listed ?? []).filter(({ id }) => !cluster || id === cluster);
+  return { plan, warnings: hasRecords ? [] : poolsThatMayBeAsleep(plan), fleet };
 }
 
 /** Only a server knows the size that a sleeping pool will wake to. */
@@ -46,27 +51,41 @@ function poolsThatMayBeAsleep({ pools }: ApiPlan): string[] {
 
 export async function plan(options: Options): Promise<number> {
   const clock = clockOf(options);
-  const { against } = options;
-  if (against && options.server)
-    throw new UsageError('--against compares two files, so it does not go with --server.');
-  // Both forecasts start at the same instant. Otherwise a change that is due now would show as a difference.
-  const now = against ? Date.now() : undefined;
-  const pinned = against
-    ? { ...options, policy: options.policy ?? readSettings(process.env).STEWARD_POLICY }
-    : options;
-  const { plan: planned, warnings } = await forecast(pinned, now);
-  const old = against ? (await forecast({ ...pinned, policy: against }, now)).plan : undefined;
-  const gaps = [...new Set([...planned.gaps, ...(old?.gaps ?? [])])];
-  for (const warning of [...gaps, ...warnings]) printError(`warning: ${warning}`);
-  for (const warning of planned.warnings ?? []) printError(`warning: ${singleLine(warning)}`);
-  for (const rule of planned.unmatched ?? [])
-    printError(`warning: Rule ${rule} matches nothing. Check its group and pools against "steward status".`);
-
-  if (old && options.json) printJson(forecastDifference(old, planned));
-  else if (old) printDifference(old, planned, clock);
-  else if (options.json) printJson(planned);
+  if (options.against) return await planAgainst(options.against, options, clock);
+  const { plan: planned, warnings } = await forecast(options);
+  printWarnings(planned, [...planned.gaps, ...warnings]);
+  if (options.json) printJson(planned);
   else printPlan(planned, clock);
+  return planned.gaps.length > 0 ? 1 : 0;
+}
+
+async function planAgainst(older: string, options: Options, clock: Clock): Promise<number> {
+  if (options.server) throw new UsageError('--against compares two files, so it does not go with --server.');
+  const newer = options.policy ?? readSettings(process.env).STEWARD_POLICY;
+  // Both forecasts start at the same instant. Otherwise a change that is due now would show as a difference.
+  const now = Date.now();
+  const after = await forecast({ ...options, policy: newer }, now);
+  const before = await forecast({ ...options, policy: older }, now);
+  const gaps = [...new Set([...after.plan.gaps, ...before.plan.gaps])];
+  printWarnings(after.plan, [...gaps, ...after.warnings]);
+
+  const difference = await compareFiles(older, newer, [...after.fleet, ...before.fleet]);
+  if (options.json) printJson({ ...forecastDifference(before.plan, after.plan), ...difference });
+  else {
+    print(`Compared with ${older}.`);
+    const isWhole = gaps.length === 0;
+    printPolicyDifference(difference, { isWhole });
+    print('\nForecast', 'bold');
+    printDifference(before.plan, after.plan, clock, { isWhole });
+  }
   return gaps.length > 0 ? 1 : 0;
+}
+
+function printWarnings({ warnings = [], unmatched = [] }: ApiPlan, others: string[]): void {
+  for (const warning of others) printError(`warning: ${warning}`);
+  for (const warning of warnings) printError(`warning: ${singleLine(warning)}`);
+  for (const rule of unmatched)
+    printError(`warning: Rule ${rule} matches nothing. "steward explain CLUSTER [NAME]" says why.`);
 }
 
 function printNotes({ notes }: ApiPlan, clock: Clock): void {
@@ -86,13 +105,6 @@ function printAssumption({ now, from }: ApiPlan, clock: Clock): void {
   );
 }
 
-function printFreezes({ freezes }: ApiPlan, clock: Clock): void {
-  for (const { reason, from, until, clusters } of freezes) {
-    const end = until ? `until ${clock.show(until)}` : 'with no end';
-    print(singleLine(`Frozen from ${clock.show(from)} ${end} (${reason}): ${list(clusters)}.`), 'yellow');
-  }
-}
-
 function printPlan(plan: ApiPlan, clock: Clock): void {
   const refusalsByPool = Map.groupBy(plan.refusals, ({ cluster, pool }) => `${cluster} ${pool}`);
   const byPool = Map.groupBy(plan.changes, ({ cluster, pool }) =>
@@ -102,7 +114,7 @@ function printPlan(plan: ApiPlan, clock: Clock): void {
     `From ${clock.show(plan.from)} to ${clock.show(plan.until)} (${clock.zone}). An hour is # at full size, . asleep, ^ in a peak.`,
   );
   printAssumption(plan, clock);
-  printFreezes(plan, clock);
+  for (const freeze of plan.freezes) print(describeFreeze(freeze, clock), 'yellow');
   for (const pool of plan.pools) {
     const changes = byPool.get(`${pool.cluster} ${pool.pool}`) ?? [];
     const rules = [...new Set(changes.map(ruleAndMode))].filter((each) => each !== '-').join('; ');

@@ -4,7 +4,7 @@ import { reportParts, showCell, type ReportTable } from '../../shared/engine/rep
 import { suggest } from '../../shared/words.ts';
 import { print, printError, printJson, singleLine, table, UsageError } from '../output.ts';
 import type { TargetOptions } from './api.ts';
-import { clockOf, type Clock, type ClockOptions } from './clock.ts';
+import { clockOf, periodOf, type Clock, type ClockOptions } from './clock.ts';
 import { toMarkdown } from './report-markdown.ts';
 import { openTarget } from './target.ts';
 
@@ -31,7 +31,7 @@ export async function report(options: ReportOptions): Promise<number> {
   const format = formatOf(options);
   const clock = clockOf(options);
   await using target = await openTarget(options);
-  const reply = await target.get<ApiReport>('/v1/report', { since: options.since, until: options.until });
+  const reply = await target.get<ApiReport>('/v1/report', periodOf(options, clock));
   const parts = reportParts(features, reply);
 
   if (format === 'json') printJson(reply);

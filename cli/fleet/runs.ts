@@ -3,8 +3,8 @@ import { deadlineToShow } from '../../functions/triggers/api/deadline.ts';
 import type { ApiRun } from '../../functions/triggers/api/serialize.ts';
 import { commandLine, type SuggestedCommand } from '../../shared/commands.ts';
 import { approveCommand, cancelCommand, runCommand } from '../../shared/engine/run-commands.ts';
-import { isFinal } from '../../shared/engine/run.ts';
-import { clip } from '../../shared/words.ts';
+import { isFinal, STATUSES } from '../../shared/engine/run.ts';
+import { clip, list } from '../../shared/words.ts';
 import {
   adviceLines,
   commandLines,
@@ -60,9 +60,21 @@ export async function runs(id: string | undefined, options: ListOptions, called:
   if (id) return await showRun(target, id, options);
   const found = await fetchRuns(target, options);
   if (options.json) printJson({ runs: found });
-  else if (found.length === 0) printError('No runs.');
+  else if (found.length === 0)
+    printError(options.status ? `No runs with the status ${options.status}.` : 'No runs.');
   else printRuns(found, clockOf(options));
+  if (!options.json) await mentionOtherLiveRuns(target, options);
   return 0;
+}
+
+/** Whoever asks for the waiting runs also wants to know of one that waits for an approval, or between two waits. */
+async function mentionOtherLiveRuns(target: Target, options: ListOptions): Promise<void> {
+  const live: string[] = STATUSES.filter((status) => !isFinal({ status }));
+  if (!live.includes(options.status ?? '')) return;
+  for (const status of live.filter((each) => each !== options.status)) {
+    const ids = (await fetchRuns(target, { ...options, status })).map(({ id }) => id);
+    if (ids.length > 0) printError(`Not ended either, under --status ${status}: ${list(ids)}.`);
+  }
 }
 
 async function fetchRuns(target: Target, options: ListOptions): Promise<ApiRun[]> {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CallError } from '../../shared/clients/errors.ts';
-import { isShortName, resolveCluster } from '../../shared/fleet/short-names.ts';
+import { isShortName, resolveCluster, UnknownCluster } from '../../shared/fleet/short-names.ts';
 import { SECOND } from '../../shared/time/duration.ts';
 import { readSettings } from '../../shared/settings.ts';
 import { printError, UsageError } from '../output.ts';
@@ -30,7 +30,12 @@ export class Target {
   async fullName(typed: string): Promise<string> {
     if (!isShortName(typed)) return typed;
     const { ids, gaps } = await this.clusterIds();
-    return resolveCluster(typed, ids, gaps);
+    try {
+      return resolveCluster(typed, ids, gaps);
+    } catch (error) {
+      // It ends the command as an unknown full name, pool or run does, and not as bad usage.
+      throw error instanceof UnknownCluster ? new CallError('missing', error.message) : error;
+    }
   }
 
   async clusterIds(): Promise<{ ids: string[]; gaps: string[] }> {

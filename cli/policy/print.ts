@@ -1,9 +1,10 @@
 import type { Application, ClusterChange } from '../../shared/policy/difference/clusters.ts';
 import type { KeyChange } from '../../shared/policy/difference/keys.ts';
+import type { PolicyDifference } from '../../shared/policy/difference/policies.ts';
 import type { RightChange } from '../../shared/policy/difference/rights.ts';
 import { clip, list } from '../../shared/words.ts';
 import type { Clock } from '../fleet/clock.ts';
-import { printDifference } from '../fleet/plan-difference.ts';
+import { printDifference, styleOf } from '../fleet/plan-difference.ts';
 import { print, singleLine } from '../output.ts';
 import type { Comparison } from './compare.ts';
 
@@ -18,19 +19,12 @@ const HEADLINES = {
 };
 
 export function printComparison({ comparedWith, difference, notShown }: Comparison, clock: Clock): void {
-  const { keys, rights, clusters, forecasts, gaps } = difference;
+  const { forecasts, gaps } = difference;
   print(HEADLINES[comparedWith]);
-  printSection('Keys', keys.map(describeKey), 'None changes.');
-  printSection('Rights', rights.map(describeRight), 'None changes.');
   const isWhole = gaps.length === 0;
-  const noCluster = isWhole
-    ? 'No cluster changes its groups or rules.'
-    : 'No change shows in what could be read.';
-  printSection('Clusters', clusterLines(clusters), noCluster);
+  printPolicyDifference(difference, { isWhole });
   print('\nForecast', 'bold');
-  const isEmpty = forecasts.before.changes.length + forecasts.after.changes.length === 0;
-  if (isEmpty && !isWhole) print('No change shows in what could be read.');
-  else printDifference(forecasts.before, forecasts.after, clock);
+  printDifference(forecasts.before, forecasts.after, clock, { isWhole });
 
   const missing = [...notShown, ...gaps];
   if (missing.length > 0) print('\nNot checked or not shown', 'bold');
@@ -38,15 +32,23 @@ export function printComparison({ comparedWith, difference, notShown }: Comparis
   print('');
 }
 
+/** `isWhole` says that the whole fleet could be read. */
+export function printPolicyDifference(
+  { keys, rights, clusters }: PolicyDifference,
+  { isWhole }: { isWhole: boolean },
+): void {
+  printSection('Keys', keys.map(describeKey), 'None changes.');
+  printSection('Rights', rights.map(describeRight), 'None changes.');
+  const noCluster = isWhole
+    ? 'No cluster changes its groups or rules.'
+    : 'No change shows in what could be read.';
+  printSection('Clusters', clusterLines(clusters), noCluster);
+}
+
 function printSection(title: string, lines: string[], ifNone: string): void {
   print(`\n${title}`, 'bold');
   if (lines.length === 0) print(ifNone);
   for (const line of lines) print(line, styleOf(line));
-}
-
-function styleOf(line: string) {
-  if (line.startsWith('+')) return 'green';
-  return line.startsWith('-') ? 'red' : undefined;
 }
 
 function describeKey({ key, before, after }: KeyChange): string {

@@ -4,7 +4,6 @@ import { answer } from '../../functions/triggers/http.ts';
 import { ops } from '../../functions/triggers/ops.ts';
 import { audit, type AuditEntry } from '../../shared/engine/audit.ts';
 import { attributedRule, isFinal } from '../../shared/engine/run.ts';
-import { groupsOf, rulesAt, rulesOf } from '../../shared/policy/select.ts';
 import { Transaction } from '../../shared/store/transaction.ts';
 import { iso } from '../../shared/time/instant.ts';
 import type { RunSummary } from '../simulation.ts';
@@ -17,14 +16,14 @@ export type PlayedRun = Outcome['runs'][number];
 const isoIfAny = (at: number | undefined) => (at === undefined ? undefined : iso(at));
 
 export async function readOutcome(rehearsal: Rehearsal) {
-  const { simulation, store, script } = rehearsal;
+  const { simulation, store, script, coverage } = rehearsal;
   const runs = await readRuns(rehearsal);
   const runsById = new Map(runs.map((run) => [run.id, run]));
   const report = await readReport(rehearsal);
   return {
     from: iso(rehearsal.from),
     until: iso(simulation.now),
-    ...(await readCoverage(rehearsal)),
+    ...coverage,
     untried: rehearsal.untried.remaining,
     troubles: (script.troubles ?? []).map(({ kind, at, until, clusters, versions }) => ({
       kind,
@@ -96,23 +95,4 @@ async function readReport({ simulation, from }: Rehearsal): Promise<ApiReport> {
   const { status, body } = await answer(simulation.context, ops, request);
   if (status !== 200) throw new Error(`The report could not be read: ${JSON.stringify(body)}`);
   return body as ApiReport;
-}
-
-/** A rehearsal says nothing about a cluster that is in no group, or about a rule that matches nothing. */
-async function readCoverage({ simulation, script }: Rehearsal) {
-  const { context } = simulation;
-  const policy = await context.policy();
-  const listings = await Promise.all(policy.projects.map((project) => context.gke.clusters(project)));
-  const covered = listings
-    .flatMap(({ clusters }) => clusters)
-    .filter((each) => groupsOf(policy, each).length > 0);
-  const ids = new Set(covered.map(({ id }) => id));
-  const matched = new Set(covered.flatMap((cluster) => rulesAt(policy, cluster)));
-  return {
-    clusters: [...ids],
-    outsidePolicy: script.fleet.clusters.map(({ id }) => id).filter((id) => !ids.has(id)),
-    unmatched: rulesOf(policy)
-      .filter((rule) => !matched.has(rule))
-      .map(({ id }) => id),
-  };
 }

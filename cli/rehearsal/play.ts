@@ -15,6 +15,7 @@ import { transact } from '../../shared/store/transaction.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
 import { messageOf } from '../../shared/words.ts';
 import { Simulation } from '../simulation.ts';
+import { readCoverage, type Coverage } from './coverage.ts';
 import type { Trouble, TroubleEvent } from './troubles.ts';
 import { UntriedWorkloads } from './untried.ts';
 import { WatchedStore, type Question } from './watched-store.ts';
@@ -49,6 +50,8 @@ export class Rehearsal {
   readonly untried: UntriedWorkloads;
   /** The unexpected errors that the engine logged. */
   readonly errors = new Set<string>();
+  /** What the policy matched at the start. */
+  coverage: Coverage = { clusters: [], outsidePolicy: [], unmatched: [] };
   /** Whether a probe or a check was taken to pass. */
   hasAssumedProbes = false;
   readonly #connections: ReturnType<Connect>;
@@ -65,6 +68,7 @@ export class Rehearsal {
     // A project of the policy that has no cluster in the fleet is empty, and not forbidden.
     const { projects } = await rehearsal.simulation.context.policy();
     for (const project of projects) sandbox.world.projects[project] ??= projectNumberFor(project);
+    rehearsal.coverage = await readCoverage(rehearsal.simulation.context, script.fleet);
     return rehearsal;
   }
 

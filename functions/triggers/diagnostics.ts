@@ -16,6 +16,7 @@ import { transact, Transaction } from '../../shared/store/transaction.ts';
 import { list, sentence } from '../../shared/words.ts';
 import { diagnoseCluster, failedCheck } from './cluster-diagnostics.ts';
 import { featuresInUse, howToGrantReading, howToGrantWriting } from './needed-permissions.ts';
+import { rulesWithNothingInside } from './unmatched-rules.ts';
 
 const AT_ONCE = 16;
 
@@ -53,6 +54,7 @@ export async function runDiagnostics(context: Context, id: string): Promise<void
   }
 
   const rules = new Set(clusters.flatMap((cluster) => rulesAt(policy, cluster)));
+  const withNothingInside = await rulesWithNothingInside(context, policy, clusters);
   await transact(context.store, async (records) => {
     // A record has to be read before it is replaced.
     await records.get(diagnostics, id);
@@ -61,6 +63,7 @@ export async function runDiagnostics(context: Context, id: string): Promise<void
       complete: listing.findings.length === 0,
       clusters: clusters.length,
       matched: [...rules].map((rule) => rule.id),
+      withNothingInside,
       usedExceptions: poolExceptions(policy, context.features)
         .filter((each) => leavesOutAny(policy, each, clusters))
         .map(({ key }) => key),

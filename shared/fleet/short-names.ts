@@ -29,6 +29,9 @@ export function findClusters<Named extends { id: string }>(
   }
 }
 
+/** The name is well formed, but no cluster has it. */
+export class UnknownCluster extends ParseError {}
+
 /**
  * The ID of the one cluster that the text names. Otherwise it throws a `ParseError` that says which clusters match.
  * A full name needs no listing, so it may name a cluster that is gone.
@@ -47,7 +50,7 @@ export function resolveCluster(typed: string, ids: readonly string[], gaps: read
       `Part of the fleet could not be listed, so write ${quote(typed)} in full, as ${match ?? 'PROJECT/LOCATION/NAME'}. ${list(gaps, 3)}`,
     );
   if (!match)
-    throw new ParseError(`No cluster is named ${quote(typed)}. ${suggest(typed, shortestNames(ids))}`);
+    throw new UnknownCluster(`No cluster is named ${quote(typed)}. ${suggest(typed, shortestNames(ids))}`);
   return match;
 }
 

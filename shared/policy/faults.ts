@@ -1,6 +1,6 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
-import { quote, sentence, suggest } from '../words.ts';
+import { list, quote, sentence, suggest } from '../words.ts';
 
 export type Path = PropertyKey[];
 
@@ -55,14 +55,39 @@ export function check<T>(schema: z.ZodType<T>, data: unknown) {
 function faultsOf(issue: z.core.$ZodIssue): Fault[] {
   if (issue.code === 'unrecognized_keys') {
     // `explain` put the valid keys in the message.
-    const validKeys = issue.message.split(' ').filter(Boolean);
+    const known = issue.message.split(' ').filter(Boolean);
     return issue.keys.map((key) => ({
       path: [...issue.path, key],
-      message: `Unknown key. ${suggest(key, validKeys)}`,
+      message: `Unknown key. ${adviseOnKey(key, known)}`,
     }));
   }
   const keyMessage = issue.code === 'invalid_key' ? issue.issues[0]?.message : undefined;
   return [{ path: issue.path, message: sentence(keyMessage ?? issue.message) }];
+}
+
+/** `known` has the valid keys, and those one level down as `OUTER.INNER`. */
+function adviseOnKey(key: string, known: string[]): string {
+  const nested = known.filter((each) => each.endsWith(`.${key}`));
+  if (nested.length > 0) return `It belongs one level down, as ${nested.join(' or ')}.`;
+  return suggest(
+    key,
+    known.filter((each) => !each.includes('.')),
+  );
+}
+
+/** The keys of a mapping's schema. Any other schema has none. */
+function shapeOf(schema: unknown): z.ZodRawShape {
+  if (schema instanceof z.ZodObject) return schema.shape;
+  const isWrapper =
+    schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
+  return isWrapper ? shapeOf(schema.unwrap()) : {};
+}
+
+function keysTwoDeep(schema: unknown): string[] {
+  return Object.entries(shapeOf(schema)).flatMap(([key, inner]) => [
+    key,
+    ...Object.keys(shapeOf(inner)).map((innerKey) => `${key}.${innerKey}`),
+  ]);
 }
 
 /** The allowed values, if the issue is that a value is not one of them. */
@@ -85,11 +110,13 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'unrecognized_keys':
       // The schema is available only here, so the message passes its valid keys on to `faultsOf`.
-      return ` ${Object.keys((issue.inst as z.ZodObject).shape).join(' ')}`;
+      return ` ${keysTwoDeep(issue.inst).join(' ')}`;
     case 'invalid_type': {
       const expected = EXPECTED[issue.expected] ?? issue.expected;
       if (issue.input === undefined) return `Missing. Give ${expected}`;
-      return `Must be ${expected}, not ${issue.input === null ? 'empty' : quote(issue.input)}`;
+      const problem = `Must be ${expected}, not ${issue.input === null ? 'empty' : quote(issue.input)}`;
+      const keys = Object.keys(shapeOf(issue.inst));
+      return keys.length > 0 ? `${problem}. Its keys are: ${list(keys, 20)}` : problem;
     }
     case 'too_small':
       if (issue.origin === 'array' || issue.origin === 'string') return 'Must not be empty';

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { CallError } from '../clients/errors.ts';
 import { memoize, memoizeByIdentity } from '../memoize.ts';
 import { quote, ParseError } from '../words.ts';
-import { MOST_ALTERNATIVES, parsePattern } from './pattern-syntax.ts';
+import { LONGEST_PATTERN, MOST_ALTERNATIVES, parsePattern } from './pattern-syntax.ts';
 
 // An extglob costs far more to match than `*` does, and in proportion to its length.
 const MOST_EXTGLOBS = 200;
@@ -70,8 +70,29 @@ function negatesBesideOthers(patterns: string[]): boolean {
   return patterns.length > 1 && patterns.some((pattern) => pattern.startsWith('!('));
 }
 
+/** `.*`, `.+`, `.?`, `[0-9]+` and anchors. As a glob, each asks for a character that no name has. */
+const REGEX_SYNTAX = /\.[*?+](?!\()|[\])]\+(?!\()|^\^|\$$/;
+
+/**
+ * Such a pattern would match nothing, so under `except` it would protect nothing.
+ * Only the name of a workload, which follows a slash, can have a dot.
+ */
+function regexFault(pattern: string): string | undefined {
+  if (pattern.length > LONGEST_PATTERN) return undefined;
+  const [beforeSlash = ''] = pattern.replace(/\[[^\]]*\]/g, '[]').split('/');
+  const [syntax] = REGEX_SYNTAX.exec(beforeSlash) ?? [];
+  if (!syntax) return undefined;
+  return `${quote(pattern)} looks like a regular expression, but patterns are globs, and no name has a "${syntax.replace(/^[\])]/, '').charAt(0)}". Write pr-* for any ending, and pr-+([0-9]) for a number.`;
+}
+
 export const Globs = patternList()
   .min(1)
+  .superRefine((patterns, context) => {
+    for (const [index, pattern] of patterns.slice(0, MOST_ALTERNATIVES).entries()) {
+      const message = regexFault(pattern);
+      if (message) context.addIssue({ code: 'custom', path: [index], message });
+    }
+  })
   .refine(
     (patterns) => !negatesBesideOthers(patterns),
     'A list matches when any of its patterns does, so an entry !(…) excludes nothing from the others. Write one pattern, such as pr-!(keep) or !(a|b).',
@@ -84,6 +105,8 @@ export const Glob = z
   .trim()
   .superRefine((pattern, context) => {
     for (const { message } of parseList([pattern]).faults) context.addIssue({ code: 'custom', message });
+    const message = regexFault(pattern);
+    if (message) context.addIssue({ code: 'custom', message });
   });
 
 /** Turns off what minimatch does for file paths and ignore files. Braces have been expanded already. */

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Cluster } from '../clients/gke-model.ts';
+import type { Kube } from '../clients/kube.ts';
 import { checkCron } from '../time/cron.ts';
 import { accessSchemas } from './access.ts';
 import { Calendars } from './calendars.ts';
@@ -39,6 +40,8 @@ export interface PolicySection<OwnRule extends Rule = Rule> {
   limitFields?: z.ZodRawShape;
   /** Whether a rule applies to a cluster of its group. By default it does, unless its `pools` match no pool. */
   appliesTo?(rule: OwnRule, cluster: Cluster, policy: Policy): boolean;
+  /** For rules that select objects in a cluster, such as namespaces: whether this one selects any there. */
+  matchesInside?(rule: OwnRule, kube: Kube): Promise<boolean>;
   /** Its rules rely on GKE's notifications. */
   needsNotifications?: boolean;
   /** `written` is the policy's data before its defaults were filled in. */

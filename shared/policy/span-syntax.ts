@@ -1,5 +1,5 @@
-import { parseInstant } from '../time/instant.ts';
 import { parseZone } from '../time/zone.ts';
+import { instantOf, splitInstant } from '../time/zoned-instant.ts';
 import { quote, suggest, ParseError } from '../words.ts';
 
 /** Days count from Sunday = 0, times in minutes from midnight. `end` passes 24 h when it runs overnight. */
@@ -12,6 +12,10 @@ export interface Weekly {
 export interface Absolute {
   from: number;
   until: number;
+  /** The zone that its text names. */
+  writtenIn?: string;
+  /** One of its ends has no offset and no zone, so it was read as UTC. */
+  assumesUtc?: true;
 }
 export type Window = Weekly | Absolute;
 
@@ -57,18 +61,32 @@ export function parseWindows(text: string): Window[] {
 
 function parseAbsolute(item: string): Absolute {
   const [, keyword, afterKeyword = ''] = /^(from|until)[ -](.+)$/i.exec(item) ?? [];
-  if (keyword?.toLowerCase() === 'until') return { from: -Infinity, until: parseInstant(afterKeyword) };
+  if (keyword?.toLowerCase() === 'until') return between(undefined, afterKeyword);
   const range = keyword ? afterKeyword : item;
   const [first = '', second, ...rest] = range.split(/(?:-| until )(?=\d{4}[-/.]\d\d?[-/.])/i);
-  if (keyword && !second) return { from: parseInstant(first), until: Infinity };
+  if (keyword && !second) return between(first, undefined);
   if (!second || rest.length > 0) {
     throw new ParseError(`${quote(item)} needs one start and one end, as in "2026-12-24 - 2026-12-27".`);
   }
-  const window = { from: parseInstant(first), until: parseInstant(second) };
+  const window = between(first, second);
   if (window.from < window.until) return window;
   throw new ParseError(
     `${quote(item)} can never match: it must end after it starts, and the end is left out.`,
   );
+}
+
+/** A zone that is written once counts for both ends. */
+function between(start: string | undefined, end: string | undefined): Absolute {
+  const from = start === undefined ? undefined : splitInstant(start);
+  const until = end === undefined ? undefined : splitInstant(end);
+  const zone = until?.zone ?? from?.zone;
+  const window = {
+    from: from ? instantOf(from, zone) : -Infinity,
+    until: until ? instantOf(until, zone) : Infinity,
+  };
+  if (zone) return { ...window, writtenIn: zone };
+  const lacksOffset = [from, until].some((each) => each && !each.hasOffset);
+  return lacksOffset ? { ...window, assumesUtc: true } : window;
 }
 
 function parseWeekly(item: string): Weekly {

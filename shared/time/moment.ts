@@ -39,6 +39,31 @@ export function parseMoment(text: string, now: number, defaultZone = 'UTC'): num
   return now + (isPast ? -1 : 1) * parseDuration(duration);
 }
 
+/**
+ * Reads `today`, `yesterday` or a weekday, with an optional time of day and zone, as a function of now.
+ * A weekday is the last one that has come. It returns undefined for any other text.
+ */
+export function parsePastDay(text: string): ((now: number) => number) | undefined {
+  const { rest, zone = 'UTC' } = splitZone(text.trim().replace(/\s+/g, ' '));
+  const { day, msIntoDay } = splitTimeOfDay(rest.toLowerCase());
+  const name = day.replace(/^last /, '');
+  const weekday = weekdayNamed(name);
+  if (weekday < 0 && day !== 'today' && day !== 'yesterday') return undefined;
+  return (now) => {
+    const wallNow = wallClock(now, zone);
+    const today = startOfDay(wallNow);
+    if (weekday < 0) return firstInstant(today + (DAYS_AWAY.get(day) ?? 0) * DAY + msIntoDay, zone);
+    const date = today - ((new Date(today).getUTCDay() - weekday + 7) % 7) * DAY;
+    const isWeekEarlier = date + msIntoDay > wallNow || (date === today && day !== name);
+    return firstInstant(date - (isWeekEarlier ? 7 * DAY : 0) + msIntoDay, zone);
+  };
+}
+
+/** From Sunday = 0, or -1. */
+function weekdayNamed(name: string): number {
+  return WEEKDAYS.findIndex((each) => name.length >= 3 && each.startsWith(name));
+}
+
 function splitZone(text: string): { rest: string; zone?: string } {
   const [, rest, zone] = /^(.+) (utc|gmt|[a-z]+\/[\w/+-]+)$/i.exec(text) ?? [];
   if (rest && zone) return { rest, zone: parseZone(zone) };
@@ -72,7 +97,7 @@ function findDay(day: string, wallNow: number, msIntoDay: number): number | unde
   if (/^\d+[-/.]\d+[-/.]\d+/.test(day)) return parseInstant(day);
 
   const name = day.replace(/^(next|this|on) /, '');
-  const weekday = WEEKDAYS.findIndex((each) => name.length >= 3 && each.startsWith(name));
+  const weekday = weekdayNamed(name);
   if (weekday < 0) return findNamedDate(day, today);
   const date = today + ((weekday - new Date(today).getUTCDay() + 7) % 7) * DAY;
   const isOver = date + msIntoDay < wallNow || (date === today && day.startsWith('next'));

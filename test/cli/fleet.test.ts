@@ -82,7 +82,7 @@ test('plan --against shows only what a change alters', async () => {
     steward(...changed('nights', 'evenings'), '--json'),
   ]);
   expect(later.stdout).toMatch(
-    /^\S+ apps\n- Mon 4 Jan 20:00 {2}sleep.*\n\+ Mon 4 Jan 21:00 {2}sleep.*\n\n.*Before: 69 node-hours saved. After: 63 /,
+    /\nForecast\n\S+ apps\n- Mon 4 Jan 20:00 {2}sleep.*\n\+ Mon 4 Jan 21:00 {2}sleep.*\n\n.*Before: 69 node-hours saved. After: 63 /,
   );
   expect(JSON.parse(renamed.stdout)).toMatchObject({ added: [], removed: [] });
 });
@@ -209,7 +209,7 @@ test("console forwards a browser that has its link, with the user's token", asyn
 test('an ordinary mistake gets a sentence, one JSON value and no stack', async () => {
   const mistakes = [
     [['resize', DEV, 'app', '--nodes-per-zone', '3', '--sandbox'], 1, /Did you mean "apps"/],
-    [['resize', 'dev-ue', 'apps', '--nodes-per-zone', '3', '--sandbox'], 2, /Did you mean "dev-eu"/],
+    [['resize', 'dev-ue', 'apps', '--nodes-per-zone', '3', '--sandbox'], 1, /Did you mean "dev-eu"/],
     [['resize', DEV, 'apps', '--sandbox'], 2, /--nodes-per-zone or --total-nodes/],
     [['runs', '--server', 'ops'], 2, /not the URL/],
     [['cleanup', DEV, '--apply'], 2, /does not go with a cluster/],

@@ -1,3 +1,4 @@
+import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import { scratchFile, steward, STEWARD } from '../support/processes.ts';
 import { execute } from '../support/system.ts';
 import { devCluster, overTheWire, policyText, simulate } from '../support/world.ts';
@@ -26,6 +27,32 @@ test('a sleep that is due at once is in the calendar, and in the difference from
     ],
     nodeHoursSaved: { before: 66, after: 108 },
   });
+});
+
+test('the difference has a rollout that track would start, a freeze, and weakened safeguards', async () => {
+  const policy = (onRegression, track, approve) => ({
+    upgrades: [{ id: 'guard', group: ['dev', 'prod'], onRegression }],
+    rollouts: [{ id: 'fleet', track, waves: [{ group: 'dev' }, { group: 'prod', approve }] }],
+  });
+  const old = {
+    ...policy('rollback', 'manual', true),
+    approvals: [{ actions: ['upgrade'] }],
+    limits: { freezes: [{ group: 'prod', during: '2027-01-08 - 2027-01-10 America/Chicago' }] },
+  };
+  const { stdout } = await inSandbox(policy('notify', 'patch', false), '--json', '--against', fileOf(old));
+  const { keys, clusters, freezes, tables } = JSON.parse(stdout);
+  expect(keys.map(({ key }) => key).sort()).toEqual([
+    'approvals',
+    'limits',
+    'rollouts[fleet].track',
+    'rollouts[fleet].waves[1].approve',
+    'upgrades[guard].onRegression',
+  ]);
+  expect(clusters.map(({ cluster }) => cluster)).toContain('acme-prod/us-east1/shop-us');
+  expect(freezes).toMatchObject({ added: [], removed: [{ from: '2027-01-08T06:00:00Z' }] });
+  expect(tables.map(({ added }) => added.map((cells) => cells.slice(0, 3)))).toEqual([
+    ['dev', 'prod'].map((wave) => ['fleet', NEW_VERSION, wave]),
+  ]);
 });
 
 test("an autoscaled pool's peak ends in the calendar", async () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
+import { clockStep } from '../../cli/live-sandbox.ts';
 import { NEW_VERSION, OLD_VERSION } from '../../sandbox/fleet.ts';
 import { upgradePool } from '../../sandbox/gke/upgrade.ts';
 import { EmbeddedStore } from '../../shared/store/embedded-store.ts';
@@ -24,6 +25,16 @@ async function outsideFleet(policy) {
   };
   return { world, env, pass: (ms) => world.sandbox.advanceTo(world.now + ms) };
 }
+
+test("a fast sandbox's clock waits for steward's work, and does not jump far past a task", () => {
+  const step = (isWorking, nextTaskInMs) => clockStep(100, 2000, { isWorking, nextTaskInMs });
+  expect({
+    idle: step(false, Infinity),
+    working: step(true, Infinity),
+    due: step(false, 0),
+    soon: step(false, 1000),
+  }).toEqual({ idle: 200_000, working: 100, due: 100, soon: MINUTE + 1000 });
+});
 
 test('killed in mid-run and started again, it finishes the run', async () => {
   const data = scratch();

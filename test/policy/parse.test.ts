@@ -102,6 +102,8 @@ test.each([
     CLEAN.replace(/dev: \{.*/, 'dev:'),
     /groups.dev: Must be a mapping, not empty/,
   ],
+  ['a key one level too high', `${CLEAN}freezes: []`, /limits\.freezes/],
+  ['a number for a size', CLEAN.replace('{ nodesPerZone: 1 }', '1'), /nodesPerZone, totalNodes/],
   ['a negated glob', CLEAN.replace('[apps]', '["!apps"]'), /leading "!"/],
   ['CR alone', CLEAN.replaceAll('\n', '\r'), /lines end in CR/],
   ['a code fence', ['```yaml', CLEAN, '```'].join('\n'), /Markdown code fence/],

@@ -154,3 +154,10 @@ test.each([
   ['{a,b', ['{a,b']],
   ['', ['']],
 ])('the command-line list %j is %j', (text, patterns) => expect(splitPatterns(text)).toEqual(patterns));
+
+test('a regular expression is refused, unless a name could match it as a glob', () => {
+  const isRefused = (pattern) => faultsOf([pattern]).length > 0;
+  const expressions = ['pr-.*', '.*-dev', 'pr-.+', '^pr-*', 'prod$', 'pr-[0-9]+', '!(keep.*)', 'pr-.*/web'];
+  expect(expressions.filter((each) => !isRefused(each))).toEqual([]);
+  expect(['shop/cart.*', '[^p]*', '[a.]*', '[a-z]+([0-9])'].filter(isRefused)).toEqual([]);
+});

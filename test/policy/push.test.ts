@@ -237,7 +237,7 @@ describe('the difference', () => {
     const probes = (token) => [{ name: 'shop', url: `https://shop.acme.test/health?token=${token}` }];
     const policy = (token) => ({ upgrades: [{ id: 'guard', group: 'prod', probes: probes(token) }] });
     const { keys } = await difference(policy('hidden-1'), policy('hidden-2'));
-    expect(keys).toMatchObject([{ key: 'upgrades[guard].probes' }]);
+    expect(keys).toMatchObject([{ key: 'upgrades[guard].probes[0].url' }]);
     expect(JSON.stringify(keys)).not.toContain('hidden');
   });
 

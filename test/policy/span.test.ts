@@ -133,12 +133,24 @@ test.each([
   ['Mon-Fri 07:30-21:30', /no time zone/],
   ['Mon-Fri 03:00-03:00 UTC', /can never match.*00:00-24:00/],
   ['2027-01-02 - 2027-01-01', /can never match/],
+  ['2027-01-01 - 2027-01-02 CST', /America\/Chicago/],
+  ['until 2027-01-02T00:00+01:00 Asia/Tokyo', /both an offset and a zone/],
   ['Mon-Fri 25:99-26:00 UTC', /not a time of day/],
   ['Mon-Fry 08:00-09:00 UTC', /Did you mean "Fri"/],
   ['Mon-Fri', /not a time span/],
   ['', /not a time span/],
   ['x'.repeat(5000), /at most/],
 ])('refuses bad span %#', (text, message) => expect(() => new Span(text)).toThrow(message));
+
+test.each([
+  ['2027-01-08 - 2027-01-10 America/Chicago', '2027-01-08T06:00:00Z', '2027-01-10T06:00:00Z'],
+  ['2027-03-13 9:00 america/chicago to 2027-03-15', '2027-03-13T15:00:00Z', '2027-03-15T05:00:00Z'],
+  ['2027-01-08T00:00+01:00 - 2027-01-10 Asia/Tokyo', '2027-01-07T23:00:00Z', '2027-01-09T15:00:00Z'],
+  ['2027-01-08 - 2027-01-10 UTC', '2027-01-08T00:00:00Z', '2027-01-10T00:00:00Z'],
+])('the dates of %j are in its zone', (text, ...ends) => {
+  const [{ from, until }] = new Span(text).windows;
+  expect([from, until].map(iso)).toEqual(ends);
+});
 
 describe('properties', () => {
   const names = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat'];

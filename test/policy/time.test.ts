@@ -1,6 +1,8 @@
 import * as fc from 'fast-check';
+import { clockOf, periodOf } from '../../cli/fleet/clock.ts';
+import { PastTime } from '../../functions/triggers/api/past-time.ts';
 import { formatDuration, parseDuration } from '../../shared/time/duration.ts';
-import { parseInstant } from '../../shared/time/instant.ts';
+import { iso, parseInstant } from '../../shared/time/instant.ts';
 
 test.each([
   ['1d', 86_400],
@@ -61,4 +63,18 @@ test('every time that JavaScript writes is read back', async () => {
     fc.property(dates, (date) => parseInstant(date.toISOString()) === date.getTime()),
     { seed: 4 },
   );
+});
+
+test.each([
+  ['monday', '2027-01-04T06:00:00Z'],
+  ['last Monday', '2026-12-28T06:00:00Z'],
+  ['mon 9am', '2026-12-28T15:00:00Z'],
+  ['friday UTC', '2027-01-01T00:00:00Z'],
+  ['yesterday', '2027-01-03T06:00:00Z'],
+  ['2027-01-01', '2027-01-01T00:00:00Z'],
+  ['2027-01-01 Asia/Tokyo', '2026-12-31T15:00:00Z'],
+  ['3 days ago', '2027-01-01T08:00:00Z'],
+])('--since %j, early on a Monday in Chicago, is %s', (typed, expected) => {
+  const { since } = periodOf({ since: typed }, clockOf({ timeZone: 'America/Chicago' }));
+  expect(iso(PastTime.parse(since)(Date.parse('2027-01-04T08:00:00Z')))).toBe(expected);
 });

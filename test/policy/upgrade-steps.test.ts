@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { features } from '../../functions/actions/index.ts';
 import { changeInMeaning } from '../../shared/policy/pattern-changes.ts';
 import { parsePolicy } from '../../shared/policy/parse.ts';
+import { spanNotes } from '../../shared/policy/span-notes.ts';
 import { patternUpgradeSteps, upgradeSteps } from '../../shared/policy/upgrade-steps.ts';
 import { scratch, scratchFile, steward } from '../support/processes.ts';
 import { policyText } from '../support/world.ts';
@@ -91,7 +92,7 @@ test('a group whose pools are resized has one step, until it says what Terraform
   expect(subjects).toEqual(['groups.rules', 'groups.job', 'groups.reaction']);
 });
 
-test('validate gives the steps as notes with their lines, and exits 0', async () => {
+test('validate --upgrading gives the steps as notes with their lines, and exits 0', async () => {
   const file = scratchFile(
     'steward.yaml',
     `version: 1
@@ -106,7 +107,11 @@ cleanup:
     namespaces: g-[!p]*
 `,
   );
-  const [text, json] = await Promise.all([steward('validate', file), steward('validate', file, '--json')]);
+  const [text, json] = await Promise.all([
+    steward('validate', file),
+    steward('validate', file, '--json', '--upgrading'),
+  ]);
+  expect(text.stdout.match(/: note: /g)).toHaveLength(1);
   expect(text).toMatchObject({
     code: 0,
     stdout: expect.stringContaining(`${file}:10: note: cleanup[0].namespaces[0]: "g-[!p]*"`),
@@ -123,10 +128,16 @@ cleanup:
   });
 });
 
+test('dates with no zone get a note', () => {
+  const spans = ['2027-01-08 - 2027-01-10', 'from 2027-01-08 UTC', 'until 2027-01-08T00:00Z', 'always'];
+  const written = { limits: { freezes: spans.map((during) => ({ during })) }, labels: { uptime: 'high' } };
+  expect(spanNotes(written).map(({ path }) => path)).toEqual([['limits', 'freezes', 0, 'during']]);
+});
+
 test('a policy from steward init has no notes', async () => {
   const file = join(scratch(), 'steward.yaml');
   await steward('init', '--sandbox', '--output', file);
-  expect(JSON.parse((await steward('validate', file, '--json')).stdout)).toEqual({
+  expect(JSON.parse((await steward('validate', file, '--json', '--upgrading')).stdout)).toEqual({
     valid: true,
     faults: [],
     notes: [],

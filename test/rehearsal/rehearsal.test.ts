@@ -52,6 +52,22 @@ test('a refusal fails the check, unless it is told otherwise', async () => {
   expect([failedOn(), failedOn(['None']), failedOn(['unmatched'])]).toEqual([['refusal'], [], ['unmatched']]);
 });
 
+test('a cleanup rule is unmatched if it selects no namespace, and not because it has deleted them', async () => {
+  const cleanup = ['pr', 'preview'].map((id) => ({
+    id,
+    group: 'dev',
+    namespaces: [`${id}-*`],
+    ttl: '1m',
+    warnFor: '0s',
+  }));
+  const clusters = [devCluster({ namespaces: [{ name: 'pr-1' }] })];
+  const { unmatched, runs } = await play(scriptOf({ cleanup }, { for: '1h' }, clusters));
+  expect({ unmatched, runs }).toMatchObject({
+    unmatched: ['preview'],
+    runs: [{ action: 'cleanup', status: 'succeeded' }],
+  });
+});
+
 test('an Autopilot cluster without pools gets nodes for all of its workloads', async () => {
   const failing = [
     { name: 'wiki/wiki', replicas: 20, cpu: '1' },

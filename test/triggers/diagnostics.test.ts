@@ -1,5 +1,5 @@
 import { HOUR } from '../../shared/time/duration.ts';
-import { DEV, PROD, simulate } from '../support/world.ts';
+import { DEV, devCluster, PROD, simulate } from '../support/world.ts';
 
 const POLICY = {
   resize: [{ id: 'nights', group: 'dev', pools: ['apps'], uptime: 'always' }],
@@ -101,7 +101,10 @@ test('a pool under Terraform is no finding once its group says that Terraform ig
 describe('a cleanup rule', () => {
   async function findingsWith(rule, forbidden = ['list secrets']) {
     const cleanup = [{ id: 'previews', group: 'dev', namespaces: ['pr-*'], ttl: '3d', ...rule }];
-    const world = await simulate({ policy: { cleanup } });
+    const world = await simulate({
+      clusters: [devCluster({ namespaces: [{ name: 'pr-1' }] })],
+      policy: { cleanup },
+    });
     dev({ forbidden })(world);
     return findings(world);
   }
@@ -111,6 +114,12 @@ describe('a cleanup rule', () => {
       expect.stringMatching(
         /^fault .*backupSecrets: false in rule previews.*kubectl apply -f infra\/rbac\/secrets.yaml.*--clusterrole steward-secrets/,
       ),
+    ]);
+  });
+
+  test('that selects no namespace is a note', async () => {
+    expect(await findingsWith({ namespaces: ['preview-*'] }, [])).toEqual([
+      expect.stringMatching(/^note rule previews:/),
     ]);
   });
 

@@ -1,7 +1,7 @@
 import { features } from '../../functions/actions/index.ts';
 import { featuresInUse, grantName } from '../../functions/triggers/needed-permissions.ts';
 import { parsePolicy } from '../../shared/policy/parse.ts';
-import { DEV, policyText, simulate } from '../support/world.ts';
+import { DEV, devCluster, policyText, simulate } from '../support/world.ts';
 
 const CLUSTER = {
   project: 'acme-dev',
@@ -47,7 +47,7 @@ test.each([
 });
 
 async function fixesFor(policy, { lacking = [], forbidden = [] }) {
-  const world = await simulate({ policy });
+  const world = await simulate({ clusters: [devCluster({ namespaces: [{ name: 'pr-1' }] })], policy });
   world.sandbox.world.lacking = { 'acme-dev': lacking };
   world.sandbox.cluster(DEV).forbidden = forbidden;
   await world.runFor(0);

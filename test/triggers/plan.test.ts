@@ -1,7 +1,7 @@
 import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/time/duration.ts';
 import { iso } from '../../shared/time/instant.ts';
-import { at, DEV, devCluster, PROD, prodCluster, simulate } from '../support/world.ts';
+import { at, DEV, devCluster, policyText, PROD, prodCluster, simulate } from '../support/world.ts';
 
 const OFFICE = 'Mon-Fri 07:30-20:00 Europe/Berlin';
 const POLICY = {
@@ -173,4 +173,22 @@ test('a plan names the rules that match nothing', async () => {
   expect((await world.get('/v1/plan')).body.unmatched).toEqual(['aps']);
   world.sandbox.world.missingZones = ['europe-west1'];
   expect((await world.get('/v1/plan')).body.unmatched).toBeUndefined();
+});
+
+test('a cleanup rule that selects no namespace is among them, unless a cluster cannot be read', async () => {
+  const cleanup = ['pr', 'preview'].map((id) => ({ id, group: 'dev', namespaces: [`${id}-*`] }));
+  const world = await simulate({
+    clusters: [devCluster({ namespaces: [{ name: 'pr-1' }] })],
+    policy: { cleanup },
+  });
+  expect((await world.get('/v1/plan')).body.unmatched).toEqual(['preview']);
+  world.sandbox.cluster(DEV).forbidden = ['list namespaces'];
+  expect((await world.get('/v1/plan')).body.unmatched).toEqual([]);
+});
+
+test("a policy's preview has the rollout that it would start", async () => {
+  const world = await simulate();
+  const text = policyText({ rollouts: [{ id: 'fleet', track: 'patch', waves: [{ group: 'dev' }] }] });
+  const { forecasts } = (await world.post('/v1/policy/preview', { text })).body.difference;
+  expect(forecasts.after.rollouts).toMatchObject([{ next: { waves: [{ group: 'dev', clusters: 1 }] } }]);
 });

@@ -1,4 +1,4 @@
-import type { Metadata, Namespace } from '../../../shared/clients/kube-model.ts';
+import { NAMESPACES, type Metadata, type Namespace } from '../../../shared/clients/kube-model.ts';
 import type { Kube } from '../../../shared/clients/kube.ts';
 import { whyNotSelected } from '../../../shared/policy/select.ts';
 import { formatDuration } from '../../../shared/time/duration.ts';
@@ -55,6 +55,13 @@ export function whyNoMatch({ namespaces, except, selector }: Selection, { name, 
 
 export function matches(selection: Selection, metadata: Metadata): boolean {
   return whyNoMatch(selection, metadata) === undefined;
+}
+
+export async function selectsAnyNamespace(rule: CleanupRule, kube: Kube): Promise<boolean> {
+  for await (const { metadata } of kube.each<Namespace>(NAMESPACES, {}, { metadataOnly: true })) {
+    if (matches(rule, metadata)) return true;
+  }
+  return false;
 }
 
 /** A namespace falls under the first rule that selects it. */

@@ -1,5 +1,6 @@
 import type { Feature } from '../../../shared/engine/feature.ts';
 import { cleanup } from './action.ts';
+import { selectsAnyNamespace } from './decide.ts';
 import { deletions } from './deletions.ts';
 import { diagnose } from './diagnose.ts';
 import { namespaceFates } from './fates.ts';
@@ -15,7 +16,7 @@ export const cleanupFeature: Feature = {
   name: 'cleanup',
   order: 4,
   actions: [cleanup, keep],
-  policy: cleanupPolicy,
+  policy: { ...cleanupPolicy, matchesInside: selectsAnyNamespace },
   records: [{ kind: deletions }, { kind: keepRequests }],
   explain,
   permissions: {

@@ -67,7 +67,11 @@ async function readCheckup({ context, policy }: Caller, id: string): Promise<Che
   }
   findings.push(...(await checkReconciliations(context)));
   if (hasSeenAllClusters)
-    findings.push(...findUnmatchedRules(policy, reports), ...findUnusedExceptions(context, policy, reports));
+    findings.push(
+      ...findUnmatchedRules(policy, reports),
+      ...findRulesWithNothingInside(reports),
+      ...findUnusedExceptions(context, policy, reports),
+    );
   findings.push(...reports.flatMap((report) => report.findings));
   // The other upgrade steps depend on the clusters, so they are in the worker's reports.
   for (const { subject, problem, fix } of patternUpgradeSteps(policy))
@@ -109,6 +113,22 @@ function findUnmatchedRules(policy: ActivePolicy, reports: Report[]): Finding[] 
       [suggestCommand('see the groups and pools', 'steward', 'status')],
     ),
   );
+}
+
+/** It is only a note, since namespaces come and go. */
+function findRulesWithNothingInside(reports: Report[]): Finding[] {
+  const inUse = new Set(
+    reports.flatMap(({ matched, withNothingInside = [] }) =>
+      matched.filter((id) => !withNothingInside.includes(id)),
+    ),
+  );
+  const matched = new Set(reports.flatMap((report) => report.matched));
+  return [...matched.difference(inUse)].map((id) => ({
+    level: 'note',
+    subject: `rule ${id}`,
+    problem: 'It matches nothing inside its clusters at present.',
+    fix: 'If it should, check its patterns and its selector.',
+  }));
 }
 
 function findUnusedExceptions({ features }: Context, policy: ActivePolicy, reports: Report[]): Finding[] {

@@ -6,7 +6,7 @@ import type { Forecast, ForecastEntry } from '../../../shared/engine/forecast.ts
 import type { OverviewFields } from '../../../shared/engine/overview.ts';
 import { parsedBy, PositiveDuration, Zone } from '../../../shared/policy/fields.ts';
 import { describeUnused, leavesOutAny, poolExceptions } from '../../../shared/policy/pool-exceptions.ts';
-import { covering, inGroup, rulesAt, rulesOf } from '../../../shared/policy/select.ts';
+import { covering, inGroup } from '../../../shared/policy/select.ts';
 import { whyClosed } from '../../../shared/recovery/stop.ts';
 import { snapshot } from '../../../shared/store/snapshot.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
@@ -16,6 +16,7 @@ import { parseMoment } from '../../../shared/time/moment.ts';
 import { Gaps } from '../faults.ts';
 import { parse } from '../http.ts';
 import { clusterInPolicy } from '../requests.ts';
+import { unmatchedRules } from '../unmatched-rules.ts';
 import { readFleet } from './fleet.ts';
 import { forecastCluster, forecastJobs, type ClusterForecast } from './forecast.ts';
 import { freezesIn, PlannedFreeze } from './freezes.ts';
@@ -99,7 +100,7 @@ export const ApiPlan = z
     unmatched: z
       .array(z.string())
       .optional()
-      .describe('Rules that match nothing. Only where the whole fleet was seen.'),
+      .describe('Rules that match no cluster, pool or namespace. Only where the whole fleet was seen.'),
     warnings: z
       .array(z.string())
       .optional()
@@ -237,11 +238,10 @@ export const showPlan = route({
     const overview = await readOverview(caller, clusters, gaps, { looksAhead: isWhole });
     const plan = { ...(await planFor(caller, clusters, query.for, gaps, from)), ...overview };
     if (!isWhole) return { body: plan };
-    const matched = new Set(clusters.flatMap((cluster) => rulesAt(policy, cluster)));
-    const unmatched = rulesOf(policy).filter((rule) => !matched.has(rule));
+    const unmatched = await unmatchedRules(context, policy, clusters);
     const warnings = poolExceptions(policy, context.features)
       .filter((each) => !leavesOutAny(policy, each, clusters))
       .map(describeUnused);
-    return { body: { ...plan, unmatched: unmatched.map(({ id }) => id), warnings } };
+    return { body: { ...plan, unmatched, warnings } };
   },
 });

@@ -6,14 +6,13 @@ import type { Context } from '../../../shared/context.ts';
 import { digest } from '../../../shared/digest.ts';
 import { LOCAL } from '../../../shared/policy/access.ts';
 import { deploymentFaults } from '../../../shared/policy/deployment.ts';
-import { clusterChange } from '../../../shared/policy/difference/clusters.ts';
-import { changedKeys } from '../../../shared/policy/difference/keys.ts';
-import { changedRights } from '../../../shared/policy/difference/rights.ts';
+import { policyDifference } from '../../../shared/policy/difference/policies.ts';
 import { checkPolicy, InvalidPolicy, locateFaults, readPolicyYaml } from '../../../shared/policy/parse.ts';
 import { groupsOf } from '../../../shared/policy/select.ts';
 import type { ActivePolicy } from '../../../shared/policy/source.ts';
 import { Gaps } from '../faults.ts';
 import { listProjects } from './fleet.ts';
+import { readOverview } from './overview.ts';
 import { planFor } from './plan.ts';
 import type { Caller } from './route.ts';
 
@@ -49,23 +48,26 @@ export async function preview(caller: Caller, text: string, lengthMs: number) {
   const after = proposed.policy;
   const present = readIfValid(context, before.text);
   const presentSource = present instanceof InvalidPolicy ? readPolicyYaml(before.text) : present.source;
-  const keys = changedKeys(presentSource.data, proposed.source.data, after);
-  const edited = new Set(keys.flatMap(({ id }) => id ?? []));
-  const actions = context.actions.filter(({ isInternal }) => !isInternal).map(({ name }) => name);
   const projects = [...new Set([...before.projects, ...after.projects])];
-  const { found: fleet } = await listProjects(context, projects, gaps);
+  const { found: fleet, isComplete } = await listProjects(context, projects, gaps);
 
   // Both forecasts start at the same instant. Otherwise a change that is due now would show as a difference.
   const now = context.now();
-  const forecast = (policy: ActivePolicy) => {
+  const forecast = async (policy: ActivePolicy) => {
     const covered = fleet.filter((cluster) => groupsOf(policy, cluster).length > 0);
     const pinned = { ...context, now: () => now, kube: (cluster: Cluster) => kubeFor(caller, cluster) };
-    return planFor({ ...caller, context: pinned, policy }, covered, lengthMs, gaps);
+    const underPolicy = { ...caller, context: pinned, policy };
+    const overview = await readOverview(underPolicy, covered, gaps, { looksAhead: isComplete });
+    return { ...(await planFor(underPolicy, covered, lengthMs, gaps)), ...overview };
   };
   const forecasts = { before: await forecast(before), after: await forecast(after) };
-  const clusters = fleet.flatMap((cluster) => clusterChange(before, after, cluster, edited) ?? []);
-  const rights = changedRights(before, after, actions);
-  return { faults: [], difference: { keys, rights, clusters, forecasts, gaps: gaps.list() } };
+  const difference = policyDifference(
+    { policy: before, written: presentSource.data },
+    { policy: after, written: proposed.source.data },
+    fleet,
+    context.features,
+  );
+  return { faults: [], difference: { ...difference, forecasts, gaps: gaps.list() } };
 }
 
 /** Any reader can propose a policy, so proposing one must not open a cluster that the policy in force leaves out. */

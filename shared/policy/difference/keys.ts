@@ -17,6 +17,10 @@ function isMapping(value: unknown): value is Mapping {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+function isListOfMappings(value: unknown): value is Mapping[] {
+  return Array.isArray(value) && value.every(isMapping);
+}
+
 /** It takes two policies' data as written. `access` is left out, since the change in rights says more. */
 export function changedKeys(before: unknown, after: unknown, { sections }: Policy): KeyChange[] {
   if (!isMapping(before) || !isMapping(after)) throw new Error('A policy is a mapping.');
@@ -40,6 +44,11 @@ function keysOf(before: Mapping, after: Mapping): string[] {
 function compare(key: string, before: unknown, after: unknown): KeyChange[] {
   if (isMapping(before) && isMapping(after))
     return keysOf(before, after).flatMap((inner) => compare(`${key}.${inner}`, before[inner], after[inner]));
+  // Shown whole, such a list would bury the one key that changes, such as a wave's `approve`.
+  if (isListOfMappings(before) && isListOfMappings(after)) {
+    const longer = before.length > after.length ? before : after;
+    return longer.flatMap((_, index) => compare(`${key}[${index}]`, before[index], after[index]));
+  }
   if (canonicalJson([before]) === canonicalJson([after])) return [];
   return [{ key, before: show(before), after: show(after) }];
 }

@@ -58,8 +58,15 @@ export function testLocalCommands() {
     expect(await json(['completion', 'zsh'])).toEqual({ script: expect.stringContaining('compdef') });
   });
 
-  testFlags('validate', '--json', async ({ json }) => {
-    expect(await json(['validate', scratchFile('good.yaml', policyText())])).toMatchObject({ valid: true });
+  testFlags('validate', '--upgrading --json', async ({ json }) => {
+    const file = scratchFile(
+      'good.yaml',
+      policyText({ cleanup: [{ id: 'a', group: 'dev', namespaces: ['pr-*'] }] }),
+    );
+    expect(await json(['validate', file, '--upgrading'])).toMatchObject({
+      valid: true,
+      notes: [{ path: 'cleanup[0]' }],
+    });
   });
 
   testFlags('when', '--at --json', async ({ json }) => {
