@@ -1,4 +1,5 @@
 import type { ApiAuditEntry } from '../../functions/triggers/api/audit.ts';
+import { quote } from '../../shared/words.ts';
 import { print, printError, printJson, singleLine, type Style } from '../output.ts';
 import type { TargetOptions } from './api.ts';
 import { describeChange } from './audit-change.ts';
@@ -62,9 +63,11 @@ function printEntries(entries: ApiAuditEntry[], clock: Clock): void {
   }
 }
 
-function describeCause({ by, rule, trigger, approvedBy }: ApiAuditEntry): string {
+function describeCause({ by, rule, trigger, parent, approvedBy, breakGlass = [] }: ApiAuditEntry): string {
   const parts = [by, rule && `rule ${rule}`].filter(Boolean);
   if (parts.length === 0) parts.push(trigger);
+  if (parent) parts.push(`through run ${parent}`);
   if (approvedBy.length > 0) parts.push(`approved by ${approvedBy.join(' and ')}`);
+  for (const grant of breakGlass) parts.push(`${grant.by} broke glass: ${quote(grant.reason)}`);
   return parts.join(', ');
 }
