@@ -203,11 +203,18 @@ export const engine: Mutant[] = [
     test: { file: 'test/engine/memory.test.ts', name: 'a guard and a scan wait' },
   },
   {
-    without: 'the wait after a write has stopped its worker',
-    file: 'shared/engine/gke-write.ts',
-    find: 'run.lease && run.lease.holder !== writer.worker',
+    without: 'the count of stopped workers',
+    file: 'shared/engine/runner.ts',
+    find: 'run.lease && run.lease.holder !== worker',
     replacement: 'false',
-    test: { file: 'test/engine/write.test.ts', name: 'is reported as overdue' },
+    test: { file: 'test/engine/runner.test.ts', name: 'again and again' },
+  },
+  {
+    without: 'keeping the count of stopped workers through a wait',
+    file: 'shared/engine/stopped-workers.ts',
+    find: "outcome.kind === 'wait' && run.lease?.holder !== worker",
+    replacement: 'false',
+    test: { file: 'test/engine/runner.test.ts', name: 'a short wait after each kill' },
   },
   {
     without: "counting only a write's own operations as wasted attempts",

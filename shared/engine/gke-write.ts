@@ -2,11 +2,10 @@
 // pending before it is sent, and every later turn of the step first looks for what became of it.
 import { hadNoEffect } from '../clients/errors.ts';
 import type { Operation } from '../clients/gke-model.ts';
-import { MINUTE, SECOND } from '../time/duration.ts';
 import { sentence } from '../words.ts';
 import { updateAuditEntry } from './audit.ts';
 import { awaitOperation, findOperation } from './operations.ts';
-import { fail, wait, type Interruption, type Outcome, type Wait } from './outcome.ts';
+import { fail, type Interruption, type Outcome, type Wait } from './outcome.ts';
 import { awaitQuota } from './quota.ts';
 import { stepOf, type PendingWrite, type Run } from './run.ts';
 import type { GkeWrite, Planning } from './step.ts';
@@ -31,7 +30,6 @@ export async function writeToGke<Own extends Outcome>(
   if (pending) {
     const progress = await follow(writer, write, pending);
     if (progress !== SEND_AGAIN) return progress;
-    if (run.lease && run.lease.holder !== writer.worker) return waitAfterStoppedWorker(write);
   } else if (await write.isApplied(undefined)) return undefined;
 
   const blocker = await findBlocker(writer, write);
@@ -51,12 +49,6 @@ async function awaitInterruptedWrite(step: Planning): Promise<Wait | undefined> 
   const operation = await findOperation(step, pendingWrite, () => true);
   const description = "finishing the run's last change";
   return awaitOperation(operation, { description }, step.now - pendingWrite.sentAt);
-}
-
-/** A write that stops its worker every time would otherwise never wait, and so never reach a deadline. */
-function waitAfterStoppedWorker({ description }: { description: string }): Wait {
-  const reason = `A worker stopped during a write, and there is no sign of GKE ${description}. The write will be sent again.`;
-  return wait(reason, { id: 'error', everyMs: SECOND, patienceMs: 30 * MINUTE });
 }
 
 async function send<Own extends Outcome>(

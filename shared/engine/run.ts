@@ -250,6 +250,8 @@ export interface Run {
   writeSlotAt?: number | undefined;
   /** Unexpected errors in a row. */
   errors?: number | undefined;
+  /** How many workers in a row have stopped during a write of the present step. */
+  stoppedWorkers?: number | undefined;
   /** How often it has planned again since it last waited. */
   replans?: number | undefined;
 }

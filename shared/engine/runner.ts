@@ -20,6 +20,7 @@ import { awaitControlPlane, outcomeOfError } from './step-errors.ts';
 import { hasEnded, type Ending, type Run } from './run.ts';
 import { runs } from './runs.ts';
 import { requestStop } from './steer.ts';
+import { countStoppedWorker, resetStoppedWorkers } from './stopped-workers.ts';
 
 /** A task can arrive a little early by our clock. */
 const CLOCK_SKEW_MS = SECOND;
@@ -38,6 +39,7 @@ export async function advance(context: Context, id: string): Promise<void> {
       const outcome = await withMemoryOrStop(context, `run ${id}`, (metered) =>
         tryStep(metered, records, run, worker),
       );
+      await resetStoppedWorkers(context, records, run, outcome, worker);
       const goesOn = await recordOutcome(context, records, run, outcome);
       await records.commit();
       if (!goesOn) return;
@@ -63,6 +65,7 @@ async function tryStep(context: Context, records: Transaction, run: Run, worker:
   try {
     const action = findAction(context.actions, run.action);
     migrateRun(action, run);
+    if (run.lease && run.lease.holder !== worker) await countStoppedWorker(context, action, records, run);
     const outcome = await takeStep(context, action, records, run, worker);
     run.errors = undefined;
     return outcome;

@@ -5,7 +5,7 @@ import { jsonLog } from '../../shared/log.ts';
 import { done, replan, wait } from '../../shared/engine/outcome.ts';
 import { LEASE_MS } from '../../shared/engine/write.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/time/duration.ts';
-import { defineAction, simulateWith } from '../support/actions.ts';
+import { defineAction, setSize, simulateWith } from '../support/actions.ts';
 import { interrupt, killEverywhere } from '../support/crashes.ts';
 import { DEV, simulate } from '../support/world.ts';
 
@@ -21,6 +21,55 @@ describe('a worker that is killed', () => {
       expect(world.sent('setNodePoolSize')).toHaveLength(1);
     });
     expect(effects).toBeGreaterThan(10);
+  });
+
+  describe('again and again', () => {
+    const label = {
+      kind: 'harmless',
+      description: 'Labelled the namespace.',
+      change: { what: 'label' },
+      send: (kube) => kube.patch('/api/v1/namespaces/default', { metadata: { labels: { tried: 'yes' } } }),
+    };
+    const labeller = async (step) => (await step.kubeWrite(label)) ?? done('Labelled.');
+    const grower = async (step) => (await step.gkeWrite(setSize(step, 3))) ?? done('Grown.');
+    const waitsAfterKill = async (step) =>
+      step.run.lease ? wait('Soon.', { until: step.now + MINUTE }) : labeller(step);
+    const attentionOf = async (world) => (await world.get('/v1/status')).body.attention;
+
+    async function killAt(point, first, isKilling) {
+      const world = await withAction({ first }, { planned: { disruptive: true } });
+      const crashes = interrupt(
+        world,
+        (_, what) => what.startsWith(point) && isKilling(crashes.stopped.length),
+      );
+      return { world, id: await world.start({ action: 'try' }) };
+    }
+
+    test.each([
+      ['before it saves anything', 'before save', labeller],
+      ['in a Kubernetes write', 'before PATCH', labeller],
+      ['after a Kubernetes write', 'after PATCH', labeller],
+      ['in a GKE write', 'before setNodePoolSize', grower],
+      ['with a short wait after each kill', 'before PATCH', waitsAfterKill],
+    ])('%s is reported once, until the run goes on', async (_, point, first) => {
+      let isKilling = true;
+      const { world, id } = await killAt(point, first, () => isKilling);
+      await world.runFor(40 * MINUTE);
+      expect(await world.told()).toHaveLength(1);
+      expect(await attentionOf(world)).toHaveLength(1);
+      isKilling = false;
+      expect((await world.finish(id)).status).toBe('succeeded');
+      await world.runFor(MINUTE);
+      expect(await attentionOf(world)).toEqual([]);
+    });
+
+    test('tells nobody of a few kills, and goes on without a wait', async () => {
+      const { world, id } = await killAt('before PATCH', labeller, (kills) => kills < 4);
+      const { status, timeline } = await world.finish(id);
+      const undisturbed = await (await withAction({ first: labeller })).ask({ action: 'try' });
+      expect([status, timeline.length]).toEqual(['succeeded', undisturbed.timeline.length]);
+      expect(await world.told()).toEqual([]);
+    });
   });
 
   test('keeps others out until its lease ends', async () => {

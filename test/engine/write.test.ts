@@ -4,7 +4,7 @@ import { setSize as resizePool } from '../../sandbox/gke/resize.ts';
 import { table } from '../../sandbox/kube/objects.ts';
 import { HOUR, MINUTE, SECOND } from '../../shared/time/duration.ts';
 import { auditOf, defineAction, setSize, simulateWith } from '../support/actions.ts';
-import { interrupt, killEverywhere } from '../support/crashes.ts';
+import { killEverywhere } from '../support/crashes.ts';
 import { DEV } from '../support/world.ts';
 
 const TRY = { action: 'try' };
@@ -115,12 +115,9 @@ describe('a GKE write', () => {
     expect((await auditOf(world)).filter(({ outcome }) => outcome === 'failed')).toHaveLength(1);
   });
 
-  test.each([
-    ['times out', ({ sandbox }) => sandbox.faults.push({ call: /setNodePoolSize/, code: 4, times: 1000 })],
-    ['kills its worker', (world) => interrupt(world, (_, what) => what === 'before setNodePoolSize')],
-  ])('that always %s is reported as overdue', async (_, loseAnswers) => {
+  test('that always times out is reported as overdue', async () => {
     const world = await simulateWith([grower()]);
-    loseAnswers(world);
+    world.sandbox.faults.push({ call: /setNodePoolSize/, code: 4, times: 1000 });
     const id = await world.start(TRY);
     await world.runFor(45 * MINUTE);
     expect((await world.get('/v1/status')).body.attention).toMatchObject([{ kind: 'overdue', run: id }]);
