@@ -190,7 +190,8 @@ async function checkRequest(request) {
 
 async function checkWebhook(example) {
   const { world, inbox, say } = await withChannels([{ id: 'hook', type: 'webhook' }]);
-  await say('News.', { cluster: DEV, run: 'r1', commands: [suggestCommand('see it', 'steward', 'runs')] });
+  const commands = [suggestCommand('see it', 'steward', 'runs')];
+  await say('News.', { cluster: DEV, run: 'r1', urgency: 'critical', commands });
   await world.runFor(0);
   expect(shapeOf(example)).toEqual(shapeOf(inbox.got('hook')[0]));
 }

@@ -16,6 +16,7 @@ const STAGING = {
   labels: { env: 'staging' },
   pools: [{ name: 'apps', nodes: 1 }],
   workloads: [{ name: 'shop/cart' }],
+  namespaces: [{ name: 'pr-201' }],
 };
 
 /** Words that stand for something, and what they are here. A state adds more. */
