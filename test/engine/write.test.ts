@@ -58,6 +58,7 @@ describe('a GKE write', () => {
         trigger: 'request',
         by: cause.by,
         approvedBy: [grants[0].by],
+        breakGlass: [{ by: grants[0].by, reason: 'Nobody else is awake.' }],
         what: 'nodes per zone',
         before: 2,
         after: 3,
