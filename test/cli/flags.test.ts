@@ -1,4 +1,4 @@
-// Commands and flags are found in the built command's help, so a new one fails here until it has a case.
+// Commands and flags are found in the command's help, so a new one fails here until it has a case.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { actions } from '../../functions/actions/index.ts';
@@ -39,8 +39,8 @@ test('every flag in the help has a case, and every case a flag', () => {
   expect({ notInHelp: [...tested].filter((pair) => !listed.includes(pair)) }).toEqual({ notInHelp: [] });
 });
 
-test('the examples in the help are understood', async () => {
-  const { folder, run, launch } = await openShell();
+test('the examples in the help are understood by the built command', async () => {
+  const { folder, run, launch } = await openShell({ built: true });
   const world = await simulate({ now: Date.now() });
   const { settings } = await overTheWire(world.sandbox);
   const [fleetUrl, { url: runsUrl }] = [await served(world), await runServer()];

@@ -1,6 +1,6 @@
 import { NEW_VERSION } from '../../sandbox/fleet.ts';
-import { scratchFile, steward, STEWARD } from '../support/processes.ts';
-import { execute } from '../support/system.ts';
+import { scratchFile } from '../support/processes.ts';
+import { steward, stewardInProcess } from '../support/program.ts';
 import { devCluster, overTheWire, policyText, simulate } from '../support/world.ts';
 
 const nights = (uptime) => ({ resize: [{ id: 'nights', group: 'dev', pools: ['apps'], uptime }] });
@@ -67,7 +67,7 @@ describe('reading GKE directly', () => {
   async function planner(cluster) {
     const { settings } = await overTheWire((await simulate({ clusters: [cluster] })).sandbox);
     return (policy, ...args) =>
-      execute(process.execPath, [STEWARD, 'plan', '--policy', fileOf(policy), ...args], { env: settings });
+      stewardInProcess(['plan', '--policy', fileOf(policy), ...args], { env: settings });
   }
 
   test('a refusal for Terraform is shown, and so is its end', async () => {

@@ -1,5 +1,4 @@
 // Runs a `steward` command from the manual, in an empty folder and against a sandbox of its own.
-// It runs in this process, since starting one for each command would cost more than the commands do.
 import { jest } from '@jest/globals';
 import * as timers from 'node:timers/promises';
 import { ACME_POLICY } from '../../sandbox/acme.ts';
@@ -22,29 +21,8 @@ jest.unstable_mockModule('node:timers/promises', () => ({
   },
 }));
 
-/** Returns the exit status that `body` set, and what it printed. */
-async function capture(words, body) {
-  const output = { stdout: '', stderr: '' };
-  const spies = Object.keys(output).map((name) =>
-    jest.spyOn(process[name], 'write').mockImplementation((text) => Boolean((output[name] += text))),
-  );
-  const { argv } = process;
-  process.argv = ['node', 'steward', ...words];
-  try {
-    await body();
-    return { code: process.exitCode ?? 0, ...output };
-  } catch (error) {
-    // Commander throws after it has printed help, too.
-    return { code: error.exitCode === 0 ? 0 : error.message, ...output };
-  } finally {
-    for (const spy of spies) spy.mockRestore();
-    Object.assign(process, { argv, exitCode: undefined });
-  }
-}
-
-// Loading the entry point declares the commands, and runs the one in `process.argv`.
-await capture(['--version'], () => import('../../cli/main.ts'));
-const { program } = await import('../../cli/program.ts');
+// It has to be loaded after the mock.
+const { program, stewardInProcess } = await import('../support/program.ts');
 
 /** Sorts the words by the command's own declaration. `faults` has what it does not know. */
 export function parse(words) {
@@ -129,11 +107,7 @@ async function runInScene(typed) {
   const home = process.cwd();
   const env = { ...settings, HOME: home, XDG_STATE_HOME: home, STEWARD_SERVER: server };
   const blanks = { ...BLANKS, 'https://OPS_URL': server, URL: server, OUTPUT_server: server };
-  const inProcess = (words) => {
-    Object.assign(process.env, env);
-    const all = withDefaults(words);
-    return capture(all, () => program.parseAsync(all, { from: 'user' }));
-  };
+  const inProcess = (words) => stewardInProcess(withDefaults(words), { env });
   const steward = async (...words) => {
     const result = await inProcess(words);
     expect({ words, ...result }).toEqual({ words, ...result, code: 0 });
@@ -159,7 +133,6 @@ const results = new Map();
 export async function runSteward(words) {
   const key = words.join(' ');
   if (results.has(key)) return results.get(key);
-  const env = { ...process.env };
   process.chdir(scratch());
   try {
     results.set(key, await runInScene(words));
@@ -167,7 +140,5 @@ export async function runSteward(words) {
   } finally {
     current = undefined;
     process.chdir(ROOT);
-    for (const name of Object.keys(process.env)) delete process.env[name];
-    Object.assign(process.env, env);
   }
 }

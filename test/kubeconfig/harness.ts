@@ -9,9 +9,12 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { stringify } from 'yaml';
 import { startControlPlane } from '../support/control-plane.ts';
+import { inProcess } from '../support/in-process.ts';
 import { scratch } from '../support/processes.ts';
+import { THOROUGH } from '../support/system.ts';
 import { issue } from './certificates.ts';
 import { listen } from './servers.ts';
+import { whoami } from './whoami.ts';
 
 /** In the server's certificate. It is only ever given to a proxy, or as a tls-server-name. */
 export const SERVER_NAME = 'cluster.test';
@@ -40,7 +43,7 @@ export function useControlPlane() {
   beforeAll(async () => {
     const serving = { ca: root.cert, cert: certificates.server.cert, key: leaf.key };
     bundleFolder = mkdtempSync(join(tmpdir(), 'steward-whoami-'));
-    // It is started for every test, and starts several times faster as one file.
+    // It starts several times faster as one file.
     await build({
       entryPoints: [join(import.meta.dirname, 'whoami.ts')],
       outfile: whoamiScript(),
@@ -74,8 +77,9 @@ export function kubeconfig({ user = { token: 'steward-token' }, cluster = {}, ..
 /**
  * A home folder that holds the files, in which both programs run. An object is written as YAML. `config` is written
  * to kube/config and named with --kubeconfig, so a path in it that starts at the working folder is not found.
+ * `ownProcess` is for what Node reads at its start, and for what a plugin prints to the stderr that it inherits.
  */
-export async function setUp({ config, files = {}, args = [], env = {} }) {
+export async function setUp({ config, files = {}, args = [], env = {}, ownProcess = THOROUGH }) {
   const home = scratch();
   const all = config === undefined ? files : { 'kube/config': config, ...files };
   for (const [name, content] of Object.entries(all)) {
@@ -112,7 +116,9 @@ export async function setUp({ config, files = {}, args = [], env = {} }) {
   }
 
   async function steward(...more) {
-    const { code, stdout, stderr } = await run(process.execPath, [whoamiScript(), ...flags, ...more]);
+    const { code, stdout, stderr } = ownProcess
+      ? await run(process.execPath, [whoamiScript(), ...flags, ...more])
+      : await inProcess(whoami, { args: [...flags, ...more], env: environment, cwd: home });
     expect(stderr).not.toMatch(CREDENTIAL);
     expect({ crashed: ![0, 1, 2].includes(code), stderr }).toEqual({ crashed: false, stderr });
     const users = stdout

@@ -10,7 +10,8 @@ import { DAY, SECOND } from '../../../shared/time/duration.ts';
 import { startControlPlane } from '../../support/control-plane.ts';
 import { startStorage } from '../../support/google/storage.ts';
 import { ANY_FIELDS, defineResource, grantGroup } from '../../support/namespaces.ts';
-import { scratch, scratchFile, steward } from '../../support/processes.ts';
+import { scratch, scratchFile } from '../../support/processes.ts';
+import { steward } from '../../support/program.ts';
 import { eventually, execute, ROOT } from '../../support/system.ts';
 import { closing, devCluster, onCleanup, simulate } from '../../support/world.ts';
 

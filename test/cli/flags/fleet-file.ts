@@ -12,10 +12,13 @@ import { testFlags } from './harness.ts';
 /** Every command that reads `fleetFile` prints this. */
 export const FLEET_GAP = 'a made-up gap';
 const OWN = 'own-dev/europe-west1-b/mine';
+let files = 0;
 
 export function fleetFile(id = DEV) {
   const cluster = { id, pools: [{ name: 'apps', nodes: 2 }], namespaces: [{ name: 'pr-7' }] };
-  return scratchFile('fleet.json', JSON.stringify({ unread: [FLEET_GAP], clusters: [cluster] }));
+  // A process prints each gap only once, and most commands here share one.
+  const unread = [`${FLEET_GAP} ${++files}`];
+  return scratchFile('fleet.json', JSON.stringify({ unread, clusters: [cluster] }));
 }
 
 export function testFleetFiles() {
@@ -69,24 +72,30 @@ export function testFleetFiles() {
     expect(JSON.parse(read('own.json')).clusters).toMatchObject([{ id: OWN }]);
   });
 
-  testFlags('snapshot', '--wait', async ({ folder, run }) => {
-    const { sandbox } = await simulate();
-    const { settings } = await overTheWire(sandbox);
-    // As behind a firewall, the connection is neither answered nor refused.
-    const silent = createServer((socket) => socket.resume().on('error', () => undefined));
-    await once(silent.listen(0, '127.0.0.1'), 'listening');
-    onCleanup(() => silent.close());
-    sandbox.cluster(PROD).fronts[0].address = `127.0.0.1:${silent.address().port}`;
+  testFlags(
+    'snapshot',
+    '--wait',
+    async ({ folder, run }) => {
+      const { sandbox } = await simulate();
+      const { settings } = await overTheWire(sandbox);
+      // As behind a firewall, the connection is neither answered nor refused.
+      const silent = createServer((socket) => socket.resume().on('error', () => undefined));
+      await once(silent.listen(0, '127.0.0.1'), 'listening');
+      onCleanup(() => silent.close());
+      sandbox.cluster(PROD).fronts[0].address = `127.0.0.1:${silent.address().port}`;
 
-    const started = performance.now();
-    const { code, stderr } = await run(['snapshot', 'acme-prod', '--wait', '100ms'], { env: settings });
-    const { clusters } = parse(readFileSync(join(folder, 'fleet.yaml'), 'utf8'));
-    expect({ code, stderr, clusters }).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining(`[1/1] ${PROD}`),
-      clusters: [{ unread: ['workloads and namespaces: no answer'], pools: [{ nodes: 3 }] }],
-    });
-    // A read's own timeout is 20 s.
-    expect(performance.now() - started).toBeLessThan(19_000);
-  });
+      const started = performance.now();
+      const { code, stderr } = await run(['snapshot', 'acme-prod', '--wait', '100ms'], { env: settings });
+      const { clusters } = parse(readFileSync(join(folder, 'fleet.yaml'), 'utf8'));
+      expect({ code, stderr, clusters }).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining(`[1/1] ${PROD}`),
+        clusters: [{ unread: ['workloads and namespaces: no answer'], pools: [{ nodes: 3 }] }],
+      });
+      // A read's own timeout is 20 s.
+      expect(performance.now() - started).toBeLessThan(19_000);
+    },
+    // The open connection must not keep the process alive.
+    { built: true },
+  );
 }

@@ -3,7 +3,8 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { background, scratch, scratchFile, STEWARD } from '../../support/processes.ts';
-import { eventually } from '../../support/system.ts';
+import { stewardInProcess } from '../../support/program.ts';
+import { eventually, THOROUGH } from '../../support/system.ts';
 import { onCleanup } from '../../support/world.ts';
 
 /** Its offset of 5:45 is unlike that of any zone in which a test could run by chance. */
@@ -16,11 +17,11 @@ export const tested = new Set();
  * Declares a test which shows the effect of these flags, separated by spaces.
  * It fails unless `body` has typed each of them to that command.
  */
-export function testFlags(command, flags, body) {
+export function testFlags(command, flags, body, shellOptions) {
   const pairs = flags.split(' ').map((flag) => `${command} ${flag}`);
   for (const pair of pairs) tested.add(pair);
   test(`${command} ${flags}`, async () => {
-    const shell = await openShell();
+    const shell = await openShell(shellOptions);
     await body(shell);
     expect({ neverTyped: pairs.filter((pair) => !shell.typed.has(pair)) }).toEqual({ neverTyped: [] });
   });
@@ -46,10 +47,11 @@ export async function recordingServer(answer) {
 }
 
 /**
- * Runs the built command in an empty folder. Its home and every default address are the test's own,
+ * Runs the command in an empty folder. Its home and every default address are the test's own,
  * so that a command which ignores a flag cannot reach a real server, cluster or Google.
+ * It runs in this process, unless it has a terminal, keeps running, or `built` asks for the built command.
  */
-export async function openShell() {
+export async function openShell({ built = THOROUGH } = {}) {
   const folder = scratch();
   const deadEnd = await recordingServer(() => [404, { detail: 'The default address was used.' }]);
   const isolated = {
@@ -66,9 +68,13 @@ export async function openShell() {
   const terminalScript = scratchFile('tty.cjs', 'process.stdin.isTTY = process.stdout.isTTY = true;');
   const typed = new Set();
 
-  function start(args, { env, terminal } = {}) {
+  function noteTyped(args) {
     const command = args[0].startsWith('-') ? 'steward' : args[0];
     for (const word of args) typed.add(`${command} ${word.split('=')[0]}`);
+  }
+
+  function start(args, { env, terminal } = {}) {
+    noteTyped(args);
     const preload = terminal ? ['--require', terminalScript] : [];
     const child = background([...preload, STEWARD, ...args], { ...isolated, ...env }, folder);
     // Whatever is asked on a terminal is declined.
@@ -76,7 +82,11 @@ export async function openShell() {
     return child;
   }
 
-  async function run(args, options) {
+  async function run(args, options = {}) {
+    if (!built && !options.terminal) {
+      noteTyped(args);
+      return stewardInProcess(args, { env: { ...isolated, ...options.env }, cwd: folder });
+    }
     const child = start(args, options);
     const [code] = await once(child, 'close');
     return { code, ...child.output };

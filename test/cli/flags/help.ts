@@ -1,9 +1,8 @@
-// What the built command says of itself. Nothing here is taken from its source.
-import { concurrently } from '../../../shared/concurrently.ts';
-import { steward } from '../../support/processes.ts';
+// What the command's help says. Nothing here is taken from its declarations.
+import { stewardInProcess } from '../../support/program.ts';
 
 async function helpOf(...words) {
-  const { code, stdout, stderr } = await steward(...words, '--help');
+  const { code, stdout, stderr } = await stewardInProcess([...words, '--help']);
   if (code !== 0) throw new Error(`"steward ${words.join(' ')} --help" exited ${code}. ${stderr}`);
   return stdout;
 }
@@ -31,16 +30,12 @@ const names = [...overview.matchAll(/^ {2}([a-z][\w-]*) /gm)].map(([, name]) => 
 
 /** By name. The program's own flags are under `steward`. */
 export const COMMANDS = { steward: { options: optionsIn(overview), examples: [] } };
-await concurrently(
-  names.filter((name) => name !== 'help'),
-  4,
-  async (name) => {
-    const help = await helpOf(name);
-    if (!help.startsWith(`Usage: steward ${name} `))
-      throw new Error(`"steward ${name} --help" printed: ${help}`);
-    COMMANDS[name] = { help, options: optionsIn(help), examples: examplesIn(help) };
-  },
-);
+for (const name of names.filter((each) => each !== 'help')) {
+  const help = await helpOf(name);
+  if (!help.startsWith(`Usage: steward ${name} `))
+    throw new Error(`"steward ${name} --help" printed: ${help}`);
+  COMMANDS[name] = { help, options: optionsIn(help), examples: examplesIn(help) };
+}
 
 export function spellingsOf(command) {
   return COMMANDS[command].options.flatMap(({ short, long }) => (short ? [short, long] : [long]));

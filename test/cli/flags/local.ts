@@ -11,12 +11,17 @@ import { openShell, tested, testFlags, ZONE } from './harness.ts';
 import { COMMANDS } from './help.ts';
 
 export function testLocalCommands() {
-  testFlags('steward', '--version -V --help -h', async ({ output }) => {
-    const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-    const usage = expect.stringMatching(/^Usage: steward \[options\] \[command\]/);
-    const printed = await Promise.all(['--version', '-V', '--help', '-h'].map((flag) => output([flag])));
-    expect(printed).toEqual([`${version}\n`, `${version}\n`, usage, usage]);
-  });
+  testFlags(
+    'steward',
+    '--version -V --help -h',
+    async ({ output }) => {
+      const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+      const usage = expect.stringMatching(/^Usage: steward \[options\] \[command\]/);
+      const printed = await Promise.all(['--version', '-V', '--help', '-h'].map((flag) => output([flag])));
+      expect(printed).toEqual([`${version}\n`, `${version}\n`, usage, usage]);
+    },
+    { built: true },
+  );
 
   const names = Object.keys(COMMANDS).filter((name) => name !== 'steward');
   for (const name of names) tested.add(`${name} -h`);

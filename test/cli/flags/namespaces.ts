@@ -223,7 +223,7 @@ export function testNamespaceCommands() {
   );
 
   test('the examples in their help work', async () => {
-    const { folder, output } = await openShell();
+    const { folder, output } = await openShell({ built: true });
     const place = (file, content) => {
       mkdirSync(dirname(join(folder, file)), { recursive: true });
       writeFileSync(join(folder, file), content);

@@ -8,10 +8,7 @@ import {
   kubeconfig,
   plane,
   setUp,
-  useControlPlane,
 } from './harness.ts';
-
-useControlPlane();
 
 const as = (name, more) => kubeconfig({ user: { token: `${name}-token` }, ...more });
 const yaml = (more) => stringify(kubeconfig(more), { lineWidth: 0 });

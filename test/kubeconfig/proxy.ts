@@ -12,11 +12,8 @@ import {
   plane,
   SERVER_NAME,
   setUp,
-  useControlPlane,
 } from './harness.ts';
 import { gateway, httpProxy, listen, socksProxy } from './servers.ts';
-
-useControlPlane();
 
 const LOGIN = 'me:s3cr3t/@ :';
 const USER_INFO = 'me:s3cr3t%2F%40%20%3A@';

@@ -9,11 +9,8 @@ import {
   plane,
   SERVER_NAME,
   setUp,
-  useControlPlane,
 } from './harness.ts';
 import { gateway } from './servers.ts';
-
-useControlPlane();
 
 const { root, intermediate, server, stranger, alice, bob } = certificates;
 const ALICE = { 'client-certificate-data': btoa(alice.cert), 'client-key-data': btoa(alice.key) };
@@ -194,12 +191,11 @@ describe("the server's certificate", () => {
   );
 
   test("the system's authorities count only where the cluster has none", async () => {
-    const env = { SSL_CERT_FILE: 'ca.crt' };
-    await expectBothToBe('steward', { config: kubeconfig({ cluster: NO_CA }), files, env });
+    const scene = { files, env: { SSL_CERT_FILE: 'ca.crt' }, ownProcess: true };
+    await expectBothToBe('steward', { config: kubeconfig({ cluster: NO_CA }), ...scene });
     await expectBothToFail(/certificate/, {
       config: kubeconfig({ cluster: trusting(stranger.cert) }),
-      files,
-      env,
+      ...scene,
     });
   });
 
@@ -207,6 +203,7 @@ describe("the server's certificate", () => {
     expectBothToFail(/cannot be reached/, {
       config: kubeconfig({ cluster: NO_CA }),
       env: { NODE_TLS_REJECT_UNAUTHORIZED: '0' },
+      ownProcess: true,
     }));
 
   test('a certificate for another host needs its tls-server-name', async () => {

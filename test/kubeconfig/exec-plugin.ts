@@ -12,12 +12,9 @@ import {
   plane,
   SERVER_NAME,
   setUp,
-  useControlPlane,
   whoamiScript,
 } from './harness.ts';
 import { gateway, httpProxy } from './servers.ts';
-
-useControlPlane();
 
 const V1 = 'client.authentication.k8s.io/v1';
 const V1BETA1 = 'client.authentication.k8s.io/v1beta1';
@@ -39,13 +36,13 @@ const tokenOf = (name, more) => answer({ token: `${name}-token`, ...more });
 const certificateOf = ({ cert, key }, more) =>
   answer({ clientCertificateData: cert, clientKeyData: key, ...more });
 
-function withPlugin({ answers = [tokenOf('operator')], exec, user, cluster, files, env } = {}) {
+function withPlugin({ answers = [tokenOf('operator')], exec, user, cluster, files, ...scene } = {}) {
   const numbered = Object.fromEntries(answers.map((text, n) => [`answer-${n + 1}`, text]));
   const defaults = { apiVersion: V1, command: './plugin', interactiveMode: 'Never' };
   return {
     config: kubeconfig({ cluster, user: { ...user, exec: { ...defaults, ...exec } } }),
     files: { 'kube/plugin': PLUGIN, ...numbered, 'answer-last': answers.at(-1), ...files },
-    env,
+    ...scene,
   };
 }
 
@@ -210,6 +207,7 @@ describe('when it fails', () => {
   const script = (text) => ({
     files: { 'kube/plugin': `#!/bin/sh\n${text}` },
     exec: { args: ['--secret=s3cr3t'] },
+    ownProcess: true,
   });
   test.each([
     [
