@@ -17,12 +17,15 @@ const AUTO = { enabled: true, minNodeCount: 1, maxNodeCount: 5, locationPolicy: 
 const [NIGHT, MORNING] = [at('2027-01-04T23:00Z'), at('2027-01-05T08:00Z')];
 const workloads = [{ name: 'shop/cart', pool: 'apps' }];
 
-const fleet = ({ rules = [NIGHTS], limits, apps, cluster, ...more } = {}) =>
-  simulate({
+/** The rules change only on the half hour, so most tests need few ticks. */
+async function fleet({ rules = [NIGHTS], limits, apps, cluster, tickEveryMs = 10 * MINUTE, ...more } = {}) {
+  const world = await simulate({
     clusters: [devCluster({ apps, workloads, ...cluster })],
     policy: { resize: rules, limits },
     ...more,
   });
+  return Object.assign(world, { tickEveryMs });
+}
 const autoscaled = (more) => fleet({ apps: { autoscaling: AUTO }, ...more });
 const state = (world) => ({ sizes: world.sizes(), autoscaling: world.pool().autoscaling });
 /** It leaves out a record that only counts what observe mode would have saved. */
@@ -43,8 +46,7 @@ describe('sleep and wake', () => {
   test.each([true, false])(
     'an autoscaled pool stays at zero, and comes back as it was (sizes outside limits: %s)',
     async (sizeOutsideLimits) => {
-      const world = await autoscaled({ wire: true, switches: { sizeOutsideLimits } });
-      world.tickEveryMs = HOUR / 2;
+      const world = await autoscaled({ wire: true, switches: { sizeOutsideLimits }, tickEveryMs: HOUR });
       await world.runUntil(NIGHT);
       expect(state(world)).toEqual({ sizes: [0, 0, 0], autoscaling: {} });
       await world.runUntil(MORNING);
@@ -59,6 +61,7 @@ describe('sleep and wake', () => {
       () =>
         autoscaled({
           now: at('2027-01-04T18:58Z'),
+          tickEveryMs: MINUTE,
           rules: [{ ...NIGHTS, uptime: undefined, downtime: 'Mon 19:00-19:30 UTC' }],
         }),
       async (world) => {
@@ -95,7 +98,7 @@ describe('sleep and wake', () => {
   });
 
   test('a sleep that a spell in observe mode undid is made again the same night', async () => {
-    const world = await fleet({ now: NIGHT });
+    const world = await fleet({ now: NIGHT, tickEveryMs: MINUTE });
     // The sleep's worker dies, so the wake-up comes before the run sees the new mode.
     const crashes = interrupt(
       world,
@@ -359,7 +362,7 @@ describe("faults and other people's changes", () => {
     ['autoscaling change', AUTO, 'before setNodePoolAutoscaling', MORNING],
     ['resize just before the next sleep', {}, 'before setNodePoolSize', at('2027-01-05T18:57Z')],
   ])("a stale worker's late %s is made up for", async (_, autoscaling, point, landsAt) => {
-    const world = await fleet({ apps: { autoscaling } });
+    const world = await fleet({ apps: { autoscaling }, now: at('2027-01-04T18:00Z'), tickEveryMs: MINUTE });
     const crashes = interrupt(world, (_, what) => what === point && crashes.stopped.length === 0);
     await world.runUntil(landsAt);
     expect(state(world)).toEqual({ sizes: [2, 2, 2], autoscaling });

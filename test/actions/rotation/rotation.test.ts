@@ -13,6 +13,7 @@ import { excluded, fleet, NIGHTLY, ROTATE, RULE, TWO_POOLS } from './support.ts'
 
 test('over real TLS: it announces, waits for approval and completes; the old address and CA then fail, and steward uses the new ones', async () => {
   const world = await fleet({ rule: null, wire: true });
+  world.tickEveryMs = 10 * MINUTE;
   const read = () => world.context.gke.cluster(parseClusterName(DEV));
   const old = await read();
   const id = await world.start(ROTATE);
@@ -79,6 +80,7 @@ describe.each(THOROUGH ? MIXES : MIXES.slice(0, 2))(
         switches,
         policy: { upgrades: [{ id: 'guard', group: 'dev' }] },
       });
+      world.tickEveryMs = 15 * MINUTE;
       // The save just before a write is not interrupted, or no write would ever be sent. The test below kills there too.
       const leased = () => saved.some(({ document }) => document?.body.includes('"lease"'));
       let saved = [];
@@ -109,6 +111,7 @@ test.each(THOROUGH ? MIXES : MIXES.slice(2, 3))(
           switches: everySwitch(on),
         }),
       async (world) => {
+        world.tickEveryMs = 5 * MINUTE;
         const run = await world.ask({ action: 'rotate', kind }, 3 * HOUR);
         expect(world.sent('startIPRotation').length).toBe(run.status === 'needs-approval' ? 0 : 1);
         if (run.status === 'needs-approval') return expect(run.phase.step).toBe('start');
@@ -207,6 +210,7 @@ describe('node recreation', () => {
     upgradePool(world.sandbox.world, world.cluster, world.pool(), NEW_VERSION, 'MANUAL');
     await world.runFor(HOUR);
     await world.ask({ action: 'rollback', pool: 'apps' });
+    world.tickEveryMs = 15 * MINUTE;
     const before = new Set(Object.keys(world.sandbox.world.operations));
     expect((await world.ask(ROTATE, 2 * DAY)).status).toBe('succeeded');
     const [first, second] = Object.values(world.sandbox.world.operations).filter(
@@ -292,8 +296,10 @@ describe('node recreation', () => {
     const world = await fleet({ cluster: { maintenancePolicy: NIGHTLY } });
     const id = await world.start(ROTATE);
     await world.runFor(HOUR);
-    const hold = await world.ask({ action: 'hold', for: '3d' });
-    await world.runFor(2 * DAY);
+    const hold = await world.ask({ action: 'hold', for: '1d' });
+    world.tickEveryMs = HOUR;
+    // This is past the night's window.
+    await world.runFor(22 * HOUR);
     expect(hold.plan.notes.join()).toContain('rotation is under way');
     expect(await world.run(id)).toMatchObject({
       phase: { step: 'awaitNodes' },
@@ -321,9 +327,9 @@ describe('completion', () => {
     applyWorkload(world.sandbox.world, world.cluster, {
       name: 'shop/cart',
       failsOn: 'everywhere',
-      failsUntil: at('2027-01-05'),
+      failsUntil: at('2027-01-04T16:00Z'),
     });
-    await world.runUntil(at('2027-01-04T23:00Z'));
+    await world.runUntil(at('2027-01-04T15:00Z'));
     expect(world.sent('completeIPRotation')).toEqual([]);
     expect(await world.told()).toContainEqual(expect.stringContaining('shop/cart'));
     expect((await world.finish(id)).status).toBe('succeeded');
@@ -404,7 +410,7 @@ describe('a rule', () => {
       policy: { rotation: [{ ...RULE, during: WINDOW, ...rule }] },
       now: at('2027-01-09T01:00Z'),
     });
-    world.tickEveryMs = HOUR;
+    world.tickEveryMs = 4 * HOUR;
     return Object.assign(world, {
       started: () =>
         Object.values(world.sandbox.world.clusters).map(({ rotationsStarted }) => rotationsStarted),
@@ -568,12 +574,13 @@ describe('in doubt', () => {
       pools: [{ name: 'apps', nodes: 1 }],
       workloads: [{ name: 'shop/cart' }],
     }));
-    const world = await simulate({ clusters, policy: { rotation: [{ ...RULE, every: '5d' }] } });
+    const world = await simulate({ clusters, policy: { rotation: [{ ...RULE, every: '2d' }] } });
     world.tickEveryMs = HOUR;
     const started = () =>
       Object.values(world.sandbox.world.clusters).filter(({ rotationsStarted }) => rotationsStarted);
-    await world.runWhile(() => started().length === 0, 6 * DAY, 5 * MINUTE);
-    const recovery = at('2027-01-09T12:00Z');
+    await world.runWhile(() => started().length === 0, 3 * DAY, 5 * MINUTE);
+    // All four are due by then.
+    const recovery = at('2027-01-06T12:00Z');
     applyWorkload(world.sandbox.world, started()[0], {
       name: 'shop/cart',
       failsOn: 'everywhere',
