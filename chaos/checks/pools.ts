@@ -4,7 +4,7 @@ import type { RunSummary } from '../../cli/simulation.ts';
 import type { Autoscaling } from '../../shared/clients/gke-model.ts';
 import { SPARE_POOL } from '../fleet-feature/spare-pool.ts';
 import { during } from '../history.ts';
-import { wasRequested, writesOf, type Trace } from '../trace.ts';
+import { hasEnded, wasRequested, writesOf, type Trace } from '../trace.ts';
 import { checkSchedule } from './pool-schedule.ts';
 import { hasTooFewNodes, lifetimeOf, poolTraceOf, VISIBLE_AFTER_MS, type PoolTrace } from './pool-trace.ts';
 
@@ -26,8 +26,26 @@ function* checkEndState(pool: PoolTrace) {
   const sizes = Object.values(targets);
   const allowed = allowedValues(pool);
   if (allowed.some((value) => hasOwnSettings(pool, value, sizes, autoscaling))) return;
+  if (waitsToShrinkBack(pool, sizes, allowed)) return;
   const setting = spec.autoscaling ? 'maximum' : 'size';
   yield `ends with ${sizes.join('+')} nodes and autoscaling ${JSON.stringify(autoscaling)}. Its own ${setting} is ${allowed.join(' or ')}.`;
+}
+
+/**
+ * Nobody has resumed or rolled back the pool's blue-green upgrade, so it keeps the nodes that steward added.
+ * Steward must still know the pool's own size, have a run waiting to put it back, and have told a person.
+ */
+function waitsToShrinkBack(pool: PoolTrace, sizes: number[], allowed: number[]): boolean {
+  const { trace, cluster, spec, runs } = pool;
+  const live = trace.world.clusters[cluster]!.pools.find(({ name }) => name === spec.name)!;
+  if (!live.blueGreenPhase || !live.unfinished || spec.autoscaling || live.autoscaling.enabled) return false;
+
+  return runs.some((run) => {
+    if (run.action !== 'resize' || wasRequested(run) || hasEnded(run)) return false;
+    const ownSize = run.input.nodesPerZone as number;
+    const wasTold = trace.messages.some((message) => message.run === run.id);
+    return wasTold && allowed.includes(ownSize) && sizes.every((size) => size > ownSize);
+  });
 }
 
 function hasOwnSettings(pool: PoolTrace, value: number, sizes: number[], autoscaling: Autoscaling): boolean {

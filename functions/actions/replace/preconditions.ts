@@ -3,6 +3,7 @@ import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { suggestCommand } from '../../../shared/commands.ts';
 import { holdersOf } from '../../../shared/engine/locks.ts';
 import { refuse, wait, type End, type Wait } from '../../../shared/engine/outcome.ts';
+import { awaitBlueGreen } from '../../../shared/fleet/blue-green.ts';
 import { evidenceLock, sizeLock } from '../../../shared/fleet/locks.ts';
 import { awaitMove, isUnderWay, movesOf, uncordonCommand } from '../../../shared/fleet/pool-moves.ts';
 import { sizeLimits } from '../../../shared/fleet/size-limits.ts';
@@ -80,10 +81,9 @@ async function awaitOtherRuns(
     if (resizing)
       return wait(`Run ${resizing} is resizing pool ${name}.`, { id: 'lock', patienceMs: 4 * HOUR });
   }
-  const isBusy =
-    pool.reconciling ||
-    pool.blueGreenPhase !== undefined ||
-    ['PROVISIONING', 'STOPPING'].includes(pool.status);
+  const upgrading = awaitBlueGreen(cluster.id, pool);
+  if (upgrading) return upgrading;
+  const isBusy = pool.reconciling || ['PROVISIONING', 'STOPPING'].includes(pool.status);
   return isBusy
     ? wait(`GKE is working on pool ${pool.name}.`, { id: 'busy', patienceMs: 4 * HOUR })
     : undefined;

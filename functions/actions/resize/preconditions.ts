@@ -2,6 +2,7 @@
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { holdersOf } from '../../../shared/engine/locks.ts';
 import { refuse, wait, type End, type Interruption, type Wait } from '../../../shared/engine/outcome.ts';
+import { awaitBlueGreen } from '../../../shared/fleet/blue-green.ts';
 import { evidenceLock } from '../../../shared/fleet/locks.ts';
 import { awaitMove } from '../../../shared/fleet/pool-moves.ts';
 import { sizeLimits } from '../../../shared/fleet/size-limits.ts';
@@ -70,9 +71,7 @@ export async function findWaits(step: ResizePlanning, pool: Pool, planned: Plann
     const reason = `Waiting for the verdict of run ${list(guards)}, which is judging the workloads here.`;
     waits.push(wait(reason, { id: 'verdict', patienceMs: 12 * HOUR }));
   }
-  if (shrinksPool(planned) && pool.blueGreenPhase)
-    waits.push(
-      wait(`Pool ${pool.name} is in a blue-green upgrade, so its size is not settled.`, { id: 'blue-green' }),
-    );
+  const upgrading = awaitBlueGreen(step.cluster.id, pool);
+  if (upgrading && shrinksPool(planned)) waits.push(upgrading);
   return waits;
 }

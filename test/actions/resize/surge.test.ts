@@ -2,7 +2,7 @@
 import { readPool } from '../../../functions/actions/resize/records.ts';
 import { NEW_VERSION } from '../../../sandbox/fleet.ts';
 import { beginOperation } from '../../../sandbox/gke/operations.ts';
-import { upgradePool } from '../../../sandbox/gke/upgrade.ts';
+import { cancel, upgradePool } from '../../../sandbox/gke/upgrade.ts';
 import { audit } from '../../../shared/engine/audit.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
 import { HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
@@ -85,6 +85,41 @@ test('a sleep that has begun and then waits for an upgrade is cancelled by obser
   expect((await world.run(id)).phase.kind).toBe('planning');
   world.setPolicy({ mode: 'observe' });
   expect((await world.finish(id)).status).toBe('cancelled');
+});
+
+describe('a blue-green upgrade that has stopped half way', () => {
+  const peak = { ...RULE, during: 'Mon 08:30-09:00 UTC', atLeast: { nodesPerZone: 4 } };
+
+  async function stopped(resize) {
+    const world = await oneZone({ nodes: 2, strategy: 'BLUE_GREEN' }, { policy: { resize } });
+    const operation = upgrade(world);
+    await world.runFor(5 * MINUTE);
+    cancel(world.sandbox.world, world.sandbox.cluster(DEV), operation);
+    return world;
+  }
+
+  test('keeps the nodes of a peak until the rollback that the run suggests', async () => {
+    const world = await stopped([peak]);
+    await world.runUntil(at('2027-01-04T09:10Z'));
+    const waiting = (await world.runsOf('resize')).find(({ status }) => status === 'waiting');
+    expect({ sizes: world.sizes(), commands: waiting?.commands }).toMatchObject({
+      sizes: [4],
+      commands: [{ words: ['steward', 'rollback', DEV, 'apps'] }],
+    });
+    await world.ask({ action: 'rollback', pool: 'apps' });
+    await world.finish(waiting.id);
+    expect({ sizes: world.sizes(), nodes: world.nodes().length }).toEqual({ sizes: [2], nodes: 2 });
+  });
+
+  test('does not hold up the next peak, and the pool gets its own size once it is resumed', async () => {
+    const next = { ...RULE, id: 'next', during: 'Mon 09:10-09:30 UTC', atLeast: { nodesPerZone: 5 } };
+    const world = await stopped([peak, next]);
+    await world.runUntil(at('2027-01-04T09:40Z'));
+    expect(world.sizes()).toEqual([5]);
+    upgrade(world);
+    await world.runFor(90 * MINUTE);
+    expect(world.sizes()).toEqual([2]);
+  });
 });
 
 test('a pool that GKE shows as busy for good, with no operation, still wakes', async () => {
