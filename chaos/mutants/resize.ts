@@ -162,6 +162,13 @@ export const resize: Mutant[] = [
     test: { file: 'test/actions/resize/surge.test.ts', name: 'surge node does not pass' },
   },
   {
+    without: 'keeping the nodes of a stopped blue-green upgrade',
+    file: 'functions/actions/resize/preconditions.ts',
+    find: 'if (upgrading && shrinksPool(planned)) waits.push(upgrading);',
+    replacement: '',
+    test: { file: 'test/actions/resize/surge.test.ts', name: 'keeps the nodes of a peak' },
+  },
+  {
     without: 'timing a busy pool from its latest operation',
     file: 'functions/actions/resize/surge.ts',
     find: 'return isLatest ? clock.since : undefined',
