@@ -78,6 +78,8 @@ export function masterUpgradeAllowed(world: World, cluster: SimCluster, isMinor:
 
 /** Whether a surge auto-upgrade has to stop before its next node. */
 export function pausesUpgrade(world: World, cluster: SimCluster): boolean {
+  // A forced recreation starts whatever the maintenance policy says, so that does not stop it either.
+  if (cluster.rotation?.forced) return false;
   if (!isWindowOpen(world, cluster)) return true;
   return world.switches.exclusionPausesUpgrade && areNodesExcluded(world, cluster);
 }
