@@ -39,4 +39,11 @@ export const rotation: Mutant[] = [
     replacement: '',
     test: { file: 'test/actions/rotation/changes.test.ts', name: 'has seen its own complete' },
   },
+  {
+    without: "looking at the versions of Autopilot's nodes before their recreation",
+    file: 'functions/actions/rotation/recreate.ts',
+    find: 'pool === ALL_NODES ? nodes :',
+    replacement: 'pool === ALL_NODES ? [] :',
+    test: { file: 'test/actions/rotation/rotation.test.ts', name: 'finish a held upgrade' },
+  },
 ];

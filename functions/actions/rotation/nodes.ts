@@ -102,7 +102,10 @@ async function decideToRecreate(step: RotationStep): Promise<boolean> {
   const rule = settingsOf(step);
   const hasHold = exclusionsOf(cluster).some(({ name, until }) => name === HOLD_NAME && until > now);
   if (hasHold && caExpiresWithin(step, Math.max(rule.caExpiresWithin ?? 0, GKE_ROTATES_WITHIN_MS))) {
-    const text = `The CA of ${cluster.id} is about to expire, which outranks its hold. Its pools are recreated at the versions they run, and the hold stays.`;
+    const how = cluster.autopilot
+      ? `Its new nodes may get the control plane's version, ${cluster.version}`
+      : 'Its pools are recreated at the versions they run';
+    const text = `The CA of ${cluster.id} is about to expire, which outranks its hold. ${how}, and the hold stays.`;
     await step.notify('outranks', text, { urgency: 'info' });
     return true;
   }

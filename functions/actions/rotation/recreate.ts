@@ -77,7 +77,7 @@ function warn(
   pool: string,
   problem: string,
 ): Promise<void> {
-  const subject = pool === ALL_NODES ? 'Each node' : `Pool ${pool}`;
+  const subject = pool === ALL_NODES ? 'The Autopilot pool' : `Pool ${pool}`;
   return raiseAlert(`${key} ${pool}`, `${subject} of ${cluster.id} ${problem}`);
 }
 
@@ -124,9 +124,11 @@ async function versionToKeep(
   pool: string,
   nodes: NodeHealth[],
 ): Promise<string | undefined> {
-  if (pool === ALL_NODES) return cluster.version;
-  const versions = [...new Set(nodes.filter((node) => node.pool === pool).map(({ version }) => version))];
+  const affected = pool === ALL_NODES ? nodes : nodes.filter((node) => node.pool === pool);
+  const versions = [...new Set(affected.map(({ version }) => version))];
+  // A recreation would finish an upgrade that may have been stopped for the harm that it did.
   if (versions.length > 1) return undefined;
+  if (pool === ALL_NODES) return cluster.version;
   if (versions[0]) return versions[0];
   const [latestUpgrade] = await gke.upgrades(cluster, pool);
   if (latestUpgrade && latestUpgrade.state !== 'SUCCEEDED') return undefined;

@@ -317,6 +317,28 @@ describe('node recreation', () => {
       versions: world.versions(),
     }).toEqual({ exclusions: ['steward-hold'], versions: [OLD_VERSION] });
   });
+
+  test('on Autopilot leaves it to a person to finish a held upgrade', async () => {
+    const world = await fleet({
+      cluster: { autopilot: true, caExpiresAt: at('2027-01-25') },
+      switches: { exclusionPausesUpgrade: true },
+    });
+    const { world: sim } = world.sandbox;
+    world.pool().trouble.upgradeFailsAfter = 1;
+    upgradePool(sim, world.cluster, world.pool(), NEW_VERSION, 'AUTOMATIC');
+    await world.runFor(20 * MINUTE);
+    world.pool().trouble = {};
+    await world.ask({ action: 'hold', for: '30d' });
+    const id = await world.start(ROTATE);
+    await world.runFor(HOUR);
+    expect(world.sent('updateCluster')).toEqual([]);
+    expect(world.versions().sort()).toEqual([OLD_VERSION, NEW_VERSION]);
+    expect(await world.told()).toContainEqual(expect.stringContaining('between two versions'));
+
+    upgradeMaster(sim, world.cluster, world.cluster.version, 'MANUAL');
+    expect((await world.finish(id, 2 * HOUR)).status).toBe('succeeded');
+    expect(world.versions()).toEqual([NEW_VERSION]);
+  });
 });
 
 describe('completion', () => {
