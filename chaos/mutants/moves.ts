@@ -37,19 +37,21 @@ export const moves: Mutant[] = [
   },
   {
     without: 'uncordoning the pool of an undone move',
-    file: 'functions/actions/replace/put-back.ts',
-    find: 'await liftCordons(step, move, move.pool);',
-    replacement: '',
+    // An undo starts again while it sees a cordon, so merely leaving out the write would make it loop.
+    file: 'shared/workloads/drain/cordon.ts',
+    find: 'return Boolean(metadata.annotations?.[CORDONED_BY]);',
+    replacement: 'return false;',
     check: 'moves',
-    needs: [hasMoves()],
+    needs: [hasMoves(({ isHarmed }) => isHarmed)],
   },
   {
     without: 'giving that pool its autoscaling back',
     file: 'functions/actions/replace/autoscaling.ts',
-    find: 'if (!move.autoscaling) return undefined;',
-    replacement: 'return undefined;',
+    // An undo starts again while saved limits are not in place, so this saves none.
+    find: 'pool.autoscaling.enabled ? pool.autoscaling : move.autoscaling',
+    replacement: 'undefined',
     check: 'moves',
-    needs: [hasMoves()],
+    needs: [hasMoves(({ isHarmed, cluster }) => isHarmed && cluster.pools[0]?.autoscaling !== undefined)],
   },
   {
     without: 'lowering the minimum of a copy',

@@ -49,7 +49,12 @@ export const resize: Mutant[] = [
     find: "setCordons(step, nodes, { kind: 'undo', owner: undefined, beforeSend })",
     replacement: 'Promise.resolve()',
     check: 'cordons',
-    needs: [isAbout('sizes')],
+    needs: [
+      // Other topics replace the cordoned node, and the undo of a move would loop.
+      ({ topics }) => topics.length === 1,
+      ({ switches }) => !switches.shrinkPrefersCordoned,
+      ({ sizeRules }) => sizeRules.some(({ kind, size }) => kind === 'sleep' && size > 0),
+    ],
   },
   {
     without: "leaving other people's cordons alone",

@@ -40,8 +40,10 @@ export const settings: Mutant[] = [
     file: 'shared/clients/gke.ts',
     find: '{ ...update, etag: cluster.etag }',
     replacement: 'update',
-    check: 'settings',
-    needs: [repairsSettings, hasFrequent('stall')],
+    test: {
+      file: 'test/actions/settings/repair.test.ts',
+      name: 'that arrives between the read and the write is kept',
+    },
   },
   {
     without: "keeping other people's components",
