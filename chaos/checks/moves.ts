@@ -4,7 +4,7 @@ import type { RunSummary } from '../../cli/simulation.ts';
 import { poolNodes } from '../../sandbox/gke/nodes.ts';
 import type { SimPool } from '../../sandbox/world.ts';
 import { MOVE_ACTIONS, MOVES_CLUSTER, REPLICAS } from '../generate/moves.ts';
-import { describeWrite, hasEnded, writesOf, type Trace, type Write } from '../trace.ts';
+import { describeWrite, eventsOf, hasEnded, writesOf, type Trace, type Write } from '../trace.ts';
 
 export function* checkMoves(trace: Trace) {
   if (!trace.history.moves) return;
@@ -53,6 +53,9 @@ function* checkPool(trace: Trace, pool: SimPool, runs: RunSummary[]) {
     yield `ends with autoscaling ${JSON.stringify(pool.autoscaling)}.`;
   const nodes = poolNodes(trace.world.clusters[MOVES_CLUSTER]!, pool);
   if (nodes.some(({ metadata }) => metadata.annotations?.['steward/cordoned-by'])) yield 'is still cordoned.';
+  const hasUsersCordon = eventsOf(trace, 'cordon').some(({ event }) => event.cluster === MOVES_CLUSTER);
+  if (!hasUsersCordon && nodes.some(({ spec }) => spec?.unschedulable))
+    yield 'has a node that takes no Pods.';
 }
 
 /** A drain succeeded, and nothing has put the pool back since. */
