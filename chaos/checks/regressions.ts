@@ -1,4 +1,4 @@
-// A regression in a rollout leaves its wave and the later ones held, also if the rollout has been cancelled.
+// A regression in a rollout leaves its wave and the later ones held, also if the rollout has finished or been cancelled.
 import type { RunSummary } from '../../cli/simulation.ts';
 import { SECOND } from '../../shared/time/duration.ts';
 import { dropsCluster, HOLD_FOR_MS, ROLLOUT_RULE } from '../history.ts';
@@ -13,12 +13,11 @@ export function* checkRegressions(trace: Trace) {
   const begun = rolloutsOf(trace).filter(({ phase }) => phase.progress !== undefined);
   for (const rollout of begun) {
     const holds = trace.runs.filter((run) => isRolloutsHold(run) && run.createdAt >= rollout.createdAt);
-    // A rollout that is cancelled answers for its version until the next one begins.
-    const until = rollout.status === 'cancelled' && rollout === begun.at(-1) ? Infinity : rollout.updatedAt;
+    const until = answersUntil(rollout, rollout === begun.at(-1));
     const found = trace.runs
       .filter(foundRegression)
       .filter(({ updatedAt }) => rollout.createdAt < updatedAt && updatedAt <= until);
-    if (found.length === 0 || (rollout.status === 'cancelled' && until !== Infinity)) continue;
+    if (found.length === 0) continue;
 
     const foundAt = Math.min(...found.map(({ updatedAt }) => updatedAt));
     const heldAt = Math.max(foundAt, holds[0]?.createdAt ?? Infinity);
@@ -35,6 +34,15 @@ export function* checkRegressions(trace: Trace) {
         yield `${cluster} was not held after the regression of ${formatTime(foundAt)}.`;
     }
   }
+}
+
+/** One that finishes or is cancelled answers for its version until the next one begins. */
+function answersUntil({ status, phase, updatedAt }: RunSummary, isLast: boolean): number {
+  if (status === 'cancelled') return isLast ? Infinity : -Infinity;
+  if (status !== 'succeeded') return updatedAt;
+  // After its last wave, a rollout can wait for a while for its exclusions to go.
+  const { endedAt = updatedAt } = (phase.progress?.state ?? {}) as { endedAt?: number };
+  return isLast ? Infinity : endedAt;
 }
 
 function isRolloutsHold(run: RunSummary): boolean {

@@ -90,6 +90,13 @@ export const rollout: Mutant[] = [
     needs: [cancelsRollout, hasHarmfulUpgrade],
   },
   {
+    without: 'holding after a finished rollout',
+    file: 'functions/actions/rollout/hold.ts',
+    find: '!record?.isOver || record.hasHeld',
+    replacement: '!record?.isOver || record.hasHeld || record.passed.length === rule.waves.length',
+    test: { file: 'test/actions/rollout/waves.test.ts', name: 'the rollout has finished' },
+  },
+  {
     without: "removing a rollout's exclusion",
     file: 'functions/actions/rollout/protect.ts',
     find: 'if (record.isOver && !(await awaitsHold(view, record))) continue;',

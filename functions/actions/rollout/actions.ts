@@ -59,7 +59,7 @@ export const skip: FleetAction<SkipInput, SkipState, unknown, SkipResult, SkipSt
 
 export const lateHold: FleetAction<object, Harm, Harm, Pick<Regression, 'holds'>, 'holdVersion'> = {
   name: LATE_HOLD,
-  help: { summary: 'Hold a version that has done harm after its rollout was cancelled.', example: '' },
+  help: { summary: 'Hold a version that has done harm after its rollout ended.', example: '' },
   isInternal: true,
   scope: 'fleet',
   input: z.strictObject({}),

@@ -47,8 +47,12 @@ export async function holdWaves(
 
   const held = Object.keys(regression.holds);
   const unlisted = Object.entries(listing.unlisted);
+  const news =
+    step.run.action === LATE_HOLD
+      ? 'has ended, but its version has done harm in wave'
+      : 'has stopped in wave';
   const sentences = [
-    `Rollout ${rule.id} has stopped in wave ${regression.wave}. ${regression.cluster}: ${regression.text}`,
+    `Rollout ${rule.id} ${news} ${regression.wave}. ${regression.cluster}: ${regression.text}`,
     `${version} is held from ${count(held.length, 'cluster')} for ${rule.holdFor}: ${list(held)}. Any that cannot be held will say so.`,
   ];
   if (unlisted.length > 0) sentences.push(describeUnlisted(unlisted));
@@ -132,8 +136,11 @@ async function ensureHold({ cluster, ensureRun, now }: Reconciliation, rule: Rol
   await ensureRun({ action: HOLD.name, key, rule: rule.id, input, triggerData });
 }
 
-/** An upgrade goes on when its rollout is cancelled, and its guard can find a regression after that. */
-export async function holdAfterCancelledRollouts({
+/**
+ * A guard can find a regression after the rollout has ended. An upgrade goes on when its rollout is cancelled, and also
+ * when the last wave ends with its cluster skipped or accepted.
+ */
+export async function holdAfterEndedRollouts({
   policy,
   records,
   now,
@@ -141,8 +148,7 @@ export async function holdAfterCancelledRollouts({
 }: FleetReconciliation): Promise<void> {
   for (const rule of policy.rollouts.filter((each) => modeOf(policy, each) === 'enforce')) {
     const record = await records.get(rollouts, rule.id);
-    const left = rule.waves.filter(({ group }) => !record?.passed.includes(group));
-    if (!record?.isOver || record.hasHeld || left.length === 0) continue;
+    if (!record?.isOver || record.hasHeld) continue;
     const found = (await regressionsOf(records, record.version)).find(
       (each) => each.at >= record.askedAt && isInAnyOf(rule.waves, each),
     );

@@ -11,7 +11,7 @@ import { isSampleDue, recordHealthIfDue } from '../../../shared/fleet/record-hea
 import { waveOf } from '../../../shared/fleet/rollouts.ts';
 import { lateHold, rollout, rolloutCluster, skip } from './actions.ts';
 import { diagnose } from './diagnose.ts';
-import { holdAfterCancelledRollouts, holdIfJoined } from './hold.ts';
+import { holdAfterEndedRollouts, holdIfJoined } from './hold.ts';
 import { followOutages } from './outage.ts';
 import { overview } from './overview.ts';
 import { explain } from './explain.ts';
@@ -39,7 +39,7 @@ export const rolloutFeature: Feature = {
     await reconcileExclusion(rolloutExclusion, view);
   },
   async reconcileFleet(view) {
-    await holdAfterCancelledRollouts(view);
+    await holdAfterEndedRollouts(view);
     await startTrackedRollouts(view);
     await followOutages(view);
   },

@@ -260,6 +260,18 @@ describe('a bad version', () => {
     expect(world.versions('apps', DEV)).toEqual([OLD_VERSION]);
   });
 
+  test('is held although the rollout has finished, as its last wave was skipped in an upgrade', async () => {
+    const clusters = { dev: { cart: BAD }, 'dev-2': {} };
+    const world = await fleet({ clusters, waves: [{ ...dev, maxAtOnce: 1 }] });
+    const id = await world.roll();
+    await world.until(() => world.upgradesOf('dev').length > 1);
+    await world.skip('wave:dev');
+    await world.runFor(HOUR);
+    expect((await world.run(id)).result.outcome).toBe('finished');
+    expect(world.runsOn(idOf('dev-2'))).toEqual([OLD_VERSION]);
+    expect(Object.keys(world.exclusions(idOf('dev-2')))).toEqual(['steward-hold']);
+  });
+
   test('that came before any record of health is not taken for healthy', async () => {
     const workloads = [{ name: 'shop/search' }, { name: 'shop/cart', replicas: 3, ...BAD }];
     const world = await fleet({ clusters: { dev: { version: NEW_VERSION, workloads } } });
