@@ -45,10 +45,7 @@ export async function simulate(history: History): Promise<Trace> {
     environment.now < NEXT_DAY &&
     (await readAll(environment, runs)).map(summarize).some(isRetriedNextDay)
   ) {
-    // Any tick may be lost, and simulating these would take far longer than the rest of the history.
-    await runUntil(environment, NEXT_DAY);
-    environment.recordFault('no tick until the next day', '');
-    samples.push(...(await runUntilIdle(environment, NEXT_DAY, NEXT_DAY)));
+    samples.push(...(await runIntoNextDay(environment)));
   }
   await askForStatus(environment);
 
@@ -72,6 +69,24 @@ export async function simulate(history: History): Promise<Trace> {
       }),
     ),
   };
+}
+
+/**
+ * Skips the idle hours: any tick may be lost, and simulating these would take far longer than the rest of the history.
+ * GKE can start an upgrade meanwhile, and the checks need the samples of that.
+ */
+async function runIntoNextDay(environment: Environment): Promise<PoolSample[]> {
+  const samples: PoolSample[] = [];
+  let minute = environment.now;
+  while (minute < NEXT_DAY) {
+    const nextEventAt = Math.min(environment.sandbox.nextEventAt, NEXT_DAY);
+    minute = Math.max(environment.now + MINUTE, Math.ceil(nextEventAt / MINUTE) * MINUTE);
+    await runUntil(environment, minute);
+    if (minute < NEXT_DAY && !hasWorkUnderWay(environment)) continue;
+    environment.recordFault('no tick while nothing happened', '');
+    samples.push(...(await runUntilIdle(environment, minute, minute)));
+  }
+  return samples;
 }
 
 /** Sends a tick and samples the pools every minute, from `start` until `earliestEnd` at least. */
