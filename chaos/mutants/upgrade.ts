@@ -118,7 +118,14 @@ export const upgrade: Mutant[] = [
     file: 'functions/actions/upgrade/discover.ts',
     find: 'latestUpgrade(view, pool, hint, view.operations)',
     replacement: 'latestUpgrade(view, pool, {}, view.operations)',
-    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'on Autopilot' },
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'whose pools have no history' },
+  },
+  {
+    without: "remembering an upgrade of Autopilot's nodes once it has a guard",
+    file: 'functions/actions/upgrade/autopilot.ts',
+    find: 'lastChange = { from, to, operation: operations[0] }',
+    replacement: 'lastChange = { to }',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'withdrew for a while' },
   },
   {
     without: 'a new guard for an attempt that the last one did not see',

@@ -1,13 +1,12 @@
 // Starts a guard for each upgrade.
 import { isDeepStrictEqual } from 'node:util';
-import type { Operation } from '../../../shared/clients/gke-model.ts';
 import type { Run } from '../../../shared/engine/run.ts';
 import type { ClusterView, Reconciliation, RecoveryView } from '../../../shared/engine/view.ts';
 import { covering, modeOf } from '../../../shared/policy/select.ts';
 import { DAY, MINUTE } from '../../../shared/time/duration.ts';
+import { hintOnAutopilot } from './autopilot.ts';
 import { ruleFor } from './guard.ts';
 import { isUpgradeOf, latestUpgrade } from './history.ts';
-import type { UpgradeHint } from './input.ts';
 import type { UpgradeRule } from './policy.ts';
 import { isSampleDue, recordHealthIfDue } from '../../../shared/fleet/record-health.ts';
 import { editUpgrades, enforcedSince, readUpgrades } from './records.ts';
@@ -60,26 +59,6 @@ async function discoverUpgrade(view: Reconciliation, pool: string | undefined): 
   }
   if (isNewest || now - newest.startedAt > HISTORY_LAG_MS)
     await editUpgrades(records, cluster.id, pool, { seen: newest.name });
-}
-
-/** GKE gives no upgrade history for a pool of Autopilot. So steward remembers the version that the pool comes from. */
-async function hintOnAutopilot(
-  { cluster, records, now }: Reconciliation,
-  name: string | undefined,
-  newest: Operation | undefined,
-): Promise<UpgradeHint> {
-  const pool = cluster.autopilot ? cluster.pools.find((each) => each.name === name) : undefined;
-  if (!pool) return {};
-  const { settledVersion, seen, nodeVersions } = await readUpgrades(records, cluster.id, name);
-  const isDealtWith = newest?.done === true && (newest.name === seen || now - (newest.endedAt ?? now) > DAY);
-  const hasOtherNodes = Object.keys(nodeVersions?.counts ?? {}).some((version) => version !== pool.version);
-  if (settledVersion === undefined || (isDealtWith && !pool.reconciling && !hasOtherNodes)) {
-    await editUpgrades(records, cluster.id, name, { settledVersion: pool.version });
-    return {};
-  }
-  return settledVersion === pool.version
-    ? {}
-    : { operation: newest?.name, from: settledVersion, to: pool.version };
 }
 
 function isBeingWithdrawn({ phase }: Run): boolean {

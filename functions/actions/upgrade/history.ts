@@ -8,6 +8,7 @@ import type { TargetView, TargetState } from '../../../shared/engine/action.ts';
 import type { ClusterView } from '../../../shared/engine/view.ts';
 import type { Run } from '../../../shared/engine/run.ts';
 import { attemptsAtLatest, isSecondStep, SAME_START_MS, toAttempt, type Attempt } from './attempts.ts';
+import { inferHistory } from './autopilot.ts';
 import type { UpgradeHint } from './input.ts';
 
 /**
@@ -54,13 +55,14 @@ export function hintOf({ operation, from, to, fromEmulated, toEmulated }: KnownU
  * `UPGRADE_NODES` operations, so the versions come from GKE's upgrade history or, failing that, a hint.
  */
 export async function latestUpgrade(
-  view: GkeView,
+  view: GkeView & Pick<ClusterView, 'records'>,
   pool: string | undefined,
   hint: UpgradeHint = {},
   listed?: Operation[],
 ): Promise<KnownUpgrade | undefined> {
   const operations = await upgradeOperations(view, pool, hint, listed);
   const entries = await readHistory(view, pool);
+  if (entries.length === 0) entries.push(...(await inferHistory(view, pool, hint, operations)));
   const hinted = entryFromHint(view, pool, hint, operations[0]);
   const isMissingFromHistory = hinted && (entries.at(-1)?.startedAt ?? 0) < hinted.startedAt - SAME_START_MS;
   if (isMissingFromHistory) entries.push(hinted);

@@ -29,8 +29,8 @@ export interface UpgradeRecord {
   harm?: Harm | undefined;
   /** The last operation that discovery has dealt with. */
   seen?: string | undefined;
-  /** For a pool of Autopilot: its version before any upgrade that has yet to be finished and guarded. */
-  settledVersion?: string | undefined;
+  /** For a pool of Autopilot: its version and, if steward saw the upgrade to that, its start and first operation. */
+  lastChange?: { to: string; from?: string | undefined; operation?: string | undefined };
   /** The guard that is judging now, or the rollback that follows it. A request for another guard is told of it. */
   watching?: string | undefined;
   /** Versions that steward has rolled back. It does that by itself only once. */

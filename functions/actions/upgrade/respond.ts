@@ -50,7 +50,8 @@ export async function respond(step: GuardStep): Promise<GuardOutcome> {
   await stopWatching(step);
 
   const sentences = [regression.text];
-  if (halt) sentences.push(`Run ${halt} stops the upgrade.`);
+  // On Autopilot the halt is refused, and says so itself.
+  if (halt && !cluster.autopilot) sentences.push(`Run ${halt} stops the upgrade.`);
   const held = Object.keys(holds);
   if (held.length > 0)
     sentences.push(
@@ -165,10 +166,12 @@ async function startRollback(
   const { upgrade } = state;
   const onRegression = onRegressionOf(step);
   if (!pool) return { text: 'A control plane is never rolled back automatically.', commands: [] };
+  if (step.cluster.autopilot)
+    return { text: 'On Autopilot, node pools cannot be rolled back.', commands: [] };
   const onlyReporting = whyOnlyReporting(step);
   if (onlyReporting || onRegression === 'notify') {
     const text = `Nothing was rolled back, as ${onlyReporting ?? 'onRegression is notify'}.`;
-    return { text, commands: step.cluster.autopilot ? [] : [rollbackCommand('roll it back', run, upgrade)] };
+    return { text, commands: [rollbackCommand('roll it back', run, upgrade)] };
   }
 
   const needsApproval = onRegression !== 'rollback';

@@ -4,6 +4,7 @@ import { runs } from '../../../shared/engine/runs.ts';
 import { runId } from '../../../shared/engine/start.ts';
 import type { Reconciliation, TriggerView } from '../../../shared/engine/view.ts';
 import type { Notification } from '../../../shared/notify/gke-notification.ts';
+import { rememberUpgrade } from './autopilot.ts';
 import { ruleFor, type GuardState } from './guard.ts';
 import { hintOf, isUpward, latestUpgrade, type KnownUpgrade } from './history.ts';
 import type { UpgradeHint } from './input.ts';
@@ -42,6 +43,7 @@ export async function ensureGuard(
 ): Promise<Run | undefined> {
   const rule = ruleFor(view, pool);
   if (!rule || !upgrade.operation || !isUpward(upgrade)) return undefined;
+  await rememberUpgrade(view, pool, upgrade);
   const key = [(await guardedOperation(view, pool, upgrade)) ?? upgrade.operation];
   return view.ensureRun({
     action: GUARD.name,

@@ -159,6 +159,66 @@ test('on Autopilot, whose pools have no history, an upgrade is guarded once with
   ]);
 });
 
+describe('on Autopilot, after the nodes were upgraded and then recreated', () => {
+  const RULE = { id: 'guard', group: 'dev', soak: '2h' };
+  const JUDGED = { result: { verdict: 'healthy', from: OLD_VERSION, to: NEW_VERSION } };
+
+  async function recreated() {
+    const world = await guarded({ dev: { autopilot: true }, policy: { upgrades: [RULE] } });
+    world.first = world.upgrade();
+    await world.runFor(40 * MINUTE);
+    world.upgrade();
+    await world.runFor(30 * MINUTE);
+    return world;
+  }
+
+  test('a guard that the policy withdrew for a while is replaced', async () => {
+    const world = await recreated();
+    world.setPolicy({ upgrades: [] });
+    await world.runFor(5 * MINUTE);
+    world.setPolicy({ upgrades: [{ ...RULE, soak: '10m' }] });
+    await world.settle();
+    expect(await world.runsOf('guard')).toMatchObject([
+      { status: 'cancelled' },
+      { ...JUDGED, triggerData: { operation: world.first.name } },
+    ]);
+  });
+
+  test('a person who cancelled the guard can ask for another', async () => {
+    const world = await recreated();
+    const [{ id }] = await world.runsOf('guard');
+    await world.post(`/v1/runs/${id}/cancel`);
+    await world.runFor(MINUTE);
+    expect(await world.ask({ action: 'guard', pool: 'apps', soak: '10m' })).toMatchObject(JUDGED);
+  });
+});
+
+test.each([true, false])(
+  'on Autopilot, a paused upgrade is judged to its end without any notification (the pause shows an error: %s)',
+  async (cancelLeavesError) => {
+    const world = await guarded({ dev: { autopilot: true }, switches: { cancelLeavesError } });
+    world.deliver = async () => true;
+    const first = world.upgrade();
+    await world.runFor(6 * MINUTE);
+    cancel(world.sandbox.world, world.cluster, first);
+    await world.runFor(20 * MINUTE);
+    expect(world.versions()).toEqual([OLD_VERSION, NEW_VERSION]);
+    world.upgrade();
+    await world.settle();
+    const guards = await world.runsOf('guard');
+    // Without the error, nothing shows that the second operation resumes the first.
+    expect(guards).toHaveLength(cancelLeavesError ? 1 : 2);
+    expect(guards.at(-1).result).toMatchObject({ verdict: 'healthy', from: OLD_VERSION });
+  },
+);
+
+test('on Autopilot, a regression starts no rollback, whatever the rule says', async () => {
+  const world = await guarded({ dev: { autopilot: true }, cart: BAD });
+  world.upgrade();
+  await world.settle();
+  expect(await world.runs()).toMatchObject([{ action: 'guard', result: { verdict: 'regression' } }]);
+});
+
 test.each([true, false])(
   'a rollback is suggested only where GKE allows one (Autopilot: %s)',
   async (autopilot) => {
