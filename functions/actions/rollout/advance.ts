@@ -8,10 +8,11 @@ import { iso } from '../../../shared/time/instant.ts';
 import { adoptRegression, applyReport } from './apply-reports.ts';
 import { describeUnlisted } from './fleet.ts';
 import { refreshMembers } from './membership.ts';
+import { reportOtherFailures } from './other-failures.ts';
 import { findEnforcedRollout, type RolloutRule, type Wave } from './policy.ts';
 import { publish } from './publish.ts';
 import { askToAccept, askToBegin, askToPassUntested, summarizeWave } from './questions.ts';
-import { REPORTS_AT_ONCE, takeReports } from './reports.ts';
+import { REPORTS_AT_ONCE, takeReports, type Report } from './reports.ts';
 import { RUNS_PER_STEP, startRechecks, startUpgrades } from './start-clusters.ts';
 import { describeCounts, isTroubled, isUnfinished, membersOf, statusOfWave, waveResults } from './state.ts';
 import type { RolloutOutcome, RolloutStep, State, WaveState } from './state.ts';
@@ -45,6 +46,8 @@ async function doWhatIsDue(step: RolloutStep): Promise<RolloutOutcome> {
   const reports = await takeReports(records, run.id);
   for (const report of reports) await applyReport(step, report);
   await adoptRegression(step);
+  const passedOver = reports.filter((report) => isPassedOver(state, report));
+  await reportOtherFailures(step, state, passedOver);
   if (state.regression) return next('holdVersion');
   if (reports.length === REPORTS_AT_ONCE) return AGAIN;
   const hasNewWaves = adoptWaves(step, rule);
@@ -64,6 +67,12 @@ async function doWhatIsDue(step: RolloutStep): Promise<RolloutOutcome> {
   if (starting) return starting;
   if (!wave || !progress) return finish(step);
   return progress.hasBegun ? followWave(step, rule, wave, progress) : beginWave(step, wave, progress);
+}
+
+/** Whether the rollout will ask no question about a report. */
+function isPassedOver({ regression, members }: State, { cluster = '' }: Report): boolean {
+  const state = members[cluster]?.state;
+  return regression !== undefined || state === 'skipped' || state === 'left';
 }
 
 /** The rule can be edited while its rollout runs. Returns whether its waves have changed. */

@@ -145,7 +145,7 @@ async function reportFailing(step: ClusterStep, soak: Soak, lasting: Report['las
   if (isFailing === soak.isFailing || step.state.assignment.kind === 'recheck') return;
   soak.isFailing = isFailing;
   step.note(isFailing ? describeEvidence(lasting) : 'Nothing is failing any more.');
-  await report(step, 'soaking', describeEvidence(lasting), isFailing);
+  await report(step, 'soaking', describeEvidence(lasting), { isFailing });
 }
 
 function awaitAutopilotNodes({ state, run, now }: ClusterStep, soak: Soak): Wait {

@@ -3,7 +3,7 @@ import { work } from '../../../functions/triggers/worker.ts';
 import { MONDAY, NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { killEverywhere } from '../../support/crashes.ts';
-import { BAD, DEV, excluding, exclusion, fleet, PROD, WAVES } from './scenes.ts';
+import { BAD, DEV, excluding, exclusion, fleet, idOf, PROD, WAVES } from './scenes.ts';
 
 const [dev, , prod] = WAVES;
 const waves = [dev, prod].map((wave) => ({ ...wave, soak: '1m' }));
@@ -91,4 +91,30 @@ test('wherever a skip is killed, the wave stays as it is and the next goes on', 
     });
   });
   expect(effects).toBeGreaterThan(4);
+});
+
+test.each([
+  ['the rollout reads both failures at once', (run) => run.action === 'rollout'],
+  [
+    'its run is stopped before it reads how the upgrade ended',
+    (run) => run.action === 'rollout-cluster' && run.cluster === idOf('dev-2'),
+  ],
+])('a second cluster that fails is reported too, if %s', async (_, isLate) => {
+  const clusters = { dev: small(BAD), 'dev-2': small(BAD), staging: null, prod: small() };
+  const world = await fleet({ clusters, waves, policy });
+  const id = await world.roll();
+  await world.until(() => upgraded(world).length === 2);
+  const { perform } = world;
+  world.perform = async (task) => {
+    if (task.kind !== 'run' || !isLate(await world.run(task.id))) await perform.call(world, task);
+  };
+  await world.until(async () => (await world.runsOf('upgrade')).every(({ status }) => status === 'failed'));
+  await world.runFor(MINUTE);
+  world.perform = perform;
+  const { result } = await world.finish(id, HOUR);
+
+  const other = (await world.runsOf('rollout-cluster')).find(({ cluster }) => cluster !== result.cluster);
+  const { messages } = (await world.get('/v1/messages')).body;
+  const linked = messages.filter(({ run }) => run === id).map(({ commands }) => commands[0].words.at(-1));
+  expect(linked.sort()).toEqual([result.run, other.id].sort());
 });
