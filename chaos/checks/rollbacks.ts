@@ -3,8 +3,10 @@ import type { RunSummary } from '../../cli/simulation.ts';
 import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import type { SimOperation } from '../../sandbox/world.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
+import { affects, projectOf } from '../history.ts';
 import {
   describeWrite,
+  faultsOf,
   isPoolUpgrade,
   wasCancelledByUser,
   wasRequested,
@@ -14,7 +16,7 @@ import {
 } from '../trace.ts';
 import { isOn, managedPools, mayBeBlamed, type PoolName } from './harm.ts';
 
-/** How long steward may take to find an upgrade whose notification it missed. */
+/** How long steward may take to find an upgrade whose notification it missed, if nothing is in its way. */
 const DISCOVERY_MS = 11 * MINUTE;
 
 export function* checkRollbacks(trace: Trace) {
@@ -58,37 +60,56 @@ function isAllowed({ history: { onRegression }, entries }: Trace, write: Write):
   return earlier.some((entry) => entry.kind === 'approval' && entry.run === write.run);
 }
 
-/** A person who cancels a guard does so for the whole upgrade, also for the operations that resume it. */
-function wasGuarded({ runs }: Trace, latest: SimOperation, operations: SimOperation[]): boolean {
-  const onNodes = operations.slice(0, operations.indexOf(latest)).filter(({ work }) => work.kind === 'nodes');
-  const resumed = onNodes.slice(onNodes.findLastIndex((operation) => !isPoolUpgrade(operation)) + 1);
-  return runs.some((run) => {
+/**
+ * A person who cancels a guard does so for the whole upgrade, also for the operations that resume it.
+ * On Autopilot, a recreation that follows the upgrade before steward has looked cannot be told from a part of it.
+ */
+function wasGuarded({ runs, history }: Trace, latest: SimOperation, operations: SimOperation[]): boolean {
+  const onNodes = operations.filter(({ work }) => work.kind === 'nodes');
+  const earlier = onNodes.slice(0, onNodes.indexOf(latest));
+  const resumed = earlier.slice(earlier.findLastIndex((operation) => !isPoolUpgrade(operation)) + 1);
+  const isAutopilot = history.clusters.some(({ id, autopilot }) => id === latest.cluster && autopilot);
+  const latestParts = isAutopilot ? onNodes.slice(earlier.length) : [latest];
+  const guards = runs.filter(({ action }) => action === 'guard');
+  return guards.some((run) => {
     const follows = ({ name }: SimOperation) => operationsOf(run).includes(name);
-    return run.action === 'guard' && (follows(latest) || (wasCancelledByUser(run) && resumed.some(follows)));
+    const wasCancelled = wasCancelledByUser(run) && resumed.some(follows);
+    return latestParts.some(follows) || wasCancelled;
   });
 }
 
-/**
- * The upgrade was rolled back before steward was able to find it.
- * A person had asked for that, or the rollback was already due for an earlier attempt.
- */
+/** A rollback undid it before steward had had time to find it. A person had asked, or an earlier attempt had done harm. */
 function wasUndoneUnseen(trace: Trace, pool: PoolName, upgrade: SimOperation): boolean {
-  const isRollback = (write: Write) => undoesUpgrade(write) && !write.call.startsWith('cancel');
-  const wasDue = (write: Write) =>
-    trace.runs.some(
-      ({ id, action, createdAt }) =>
-        id === write.run && action === 'rollback' && createdAt <= upgrade.startedAt,
-    );
   const undo = writesOf(trace)
     .filter(isOn(pool))
-    .filter((write) => write.at >= upgrade.startedAt && isRollback(write))
-    .find((write) => wasAskedFor(trace, write) || wasDue(write));
+    .filter(
+      (write) => write.at >= upgrade.startedAt && undoesUpgrade(write) && !write.call.startsWith('cancel'),
+    )
+    .find((write) => trace.runs.some(({ id, action }) => id === write.run && action === 'rollback'));
   if (!undo) return false;
-  const { outages, policyEdits } = trace.history;
-  const obstacles = [...outages, ...policyEdits].filter(
-    ({ cluster, from }) => cluster === upgrade.cluster && from < undo.at,
+  let clearSince = upgrade.startedAt;
+  for (const { from, until } of obstaclesTo(trace, pool).toSorted((a, b) => a.from - b.from)) {
+    if (from >= clearSince + DISCOVERY_MS) break;
+    clearSince = Math.max(clearSince, until);
+  }
+  return undo.at < clearSince + DISCOVERY_MS;
+}
+
+/** What delays the reconciliation that finds an upgrade, or the check in which a guard sees it resume. */
+function obstaclesTo(trace: Trace, pool: PoolName): { from: number; until: number }[] {
+  const outages = trace.history.outages.filter(
+    (outage) => ['store', 'gke', 'project', 'listing'].includes(outage.of) && affects(outage, pool.cluster),
   );
-  return undo.at < Math.max(upgrade.startedAt, ...obstacles.map(({ until }) => until)) + DISCOVERY_MS;
+  const edits = trace.history.policyEdits.filter(
+    ({ kind, cluster }) =>
+      ['observe', 'unreadable'].includes(kind) || (kind === 'no group' && cluster === pool.cluster),
+  );
+  const guards = trace.runs.filter(isOn(pool)).filter(({ action }) => action === 'guard');
+  const tasks = ['tick', `survey ${projectOf(pool.cluster)}`, ...guards.map(({ id }) => `run ${id}`)];
+  const faults = faultsOf(trace).filter(
+    ({ fault, detail }) => tasks.includes(detail.split(',')[0]!) && !fault.startsWith('repeated'),
+  );
+  return [...outages, ...edits, ...faults.map(({ at }) => ({ from: at, until: at }))];
 }
 
 /** The operation that a guard was started for, and the last that it followed. They differ after a resumption. */
