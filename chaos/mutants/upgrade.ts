@@ -123,9 +123,54 @@ export const upgrade: Mutant[] = [
   {
     without: "remembering an upgrade of Autopilot's nodes once it has a guard",
     file: 'functions/actions/upgrade/autopilot.ts',
-    find: 'lastChange = { from, to, operation: operations[0] }',
+    find: 'lastChange = { from, to, startedAt: firstStartedAt }',
     replacement: 'lastChange = { to }',
     test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'withdrew for a while' },
+  },
+  {
+    without: 'a guard for a retry while the last one lists clusters',
+    file: 'functions/actions/upgrade/respond.ts',
+    find: 'await unlock(step, guardLock(run.target));',
+    replacement: '',
+    test: {
+      file: 'test/actions/upgrade/resumed.test.ts',
+      name: 'between the verdict of a guard and its end',
+    },
+  },
+  {
+    without: 'a guard for a paused upgrade that another operation has followed',
+    file: 'functions/actions/upgrade/discover.ts',
+    find: '(isNewest || lastUndoneAt < attempt.startedAt)',
+    replacement: 'isNewest',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'another operation on its nodes' },
+  },
+  {
+    without: 'a guard for a retry that the history does not have yet',
+    file: 'functions/actions/upgrade/guard-plan.ts',
+    find: ' && named.startedAt <= latest.startedAt',
+    replacement: '',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'before its entry in the history' },
+  },
+  {
+    without: 'a guard for a resumption on Autopilot after a pause without an error',
+    file: 'functions/actions/upgrade/autopilot.ts',
+    find: "wasResumed ? 'CANCELED' : 'UNKNOWN'",
+    replacement: "'UNKNOWN'",
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'stopped before its first node' },
+  },
+  {
+    without: 'a guard for an upgrade on Autopilot only until its nodes have the version',
+    file: 'functions/actions/upgrade/node-versions.ts',
+    find: 'await noteCompletion({ records, cluster, now }, pool, Object.keys(counts));',
+    replacement: '',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'whose pools have no history' },
+  },
+  {
+    without: 'waking a guard for a resumption',
+    file: 'functions/actions/upgrade/start-guard.ts',
+    find: 'await view.wakeRun(guard.id)',
+    replacement: 'void 0',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'woken for the resumption' },
   },
   {
     without: 'a new guard for an attempt that the last one did not see',
@@ -134,7 +179,7 @@ export const upgrade: Mutant[] = [
     replacement: 'false',
     test: {
       file: 'test/actions/upgrade/resumed.test.ts',
-      name: 'between the verdict of a guard and its end',
+      name: 'ends without having seen it',
     },
   },
 ];

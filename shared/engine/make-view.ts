@@ -7,6 +7,7 @@ import type { ActivePolicy } from '../policy/source.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { Cause } from './run.ts';
 import { ensureRun } from './start.ts';
+import { wakeRun } from './steer.ts';
 import type { ClusterView, FleetView, PendingRestore, TriggerView } from './view.ts';
 
 export function makeFleetView(
@@ -68,8 +69,9 @@ export function makeTriggerView(
   cluster: Cluster,
   trigger: Cause['trigger'],
 ): TriggerView {
-  const own: Pick<TriggerView, 'ensureRun' | 'wasNotified' | 'notify'> = {
+  const own: Pick<TriggerView, 'ensureRun' | 'wakeRun' | 'wasNotified' | 'notify'> = {
     ensureRun: (request) => ensureRun(context, { records, policy, cluster }, { trigger }, request),
+    wakeRun: (id) => wakeRun(context, records, id),
     wasNotified: (key) => wasNotified(records, [cluster.id, key]),
     async notify(key, text, options) {
       const audience = { cluster: cluster.id, groups: groupsOf(policy, cluster) };

@@ -77,6 +77,8 @@ export interface RunRequest {
 export interface TriggerView extends ClusterView {
   /** Starts a run, unless its key has started one before. */
   ensureRun: (request: RunRequest) => Promise<Run>;
+  /** Has a waiting run look again now, and not at its next poll. */
+  wakeRun: (id: string) => Promise<void>;
   /** Whether `notify` has been called with this key for this cluster. */
   wasNotified: (key: string) => Promise<boolean>;
 }

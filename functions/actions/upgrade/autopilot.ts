@@ -4,7 +4,7 @@ import { compareVersions } from '../../../shared/clients/versions.ts';
 import type { ClusterView } from '../../../shared/engine/view.ts';
 import { DAY } from '../../../shared/time/duration.ts';
 import type { UpgradeHint } from './input.ts';
-import { editUpgrades, readUpgrades } from './records.ts';
+import { editUpgrades, readUpgrades, type LastChange } from './records.ts';
 
 type RecordsView = Pick<ClusterView, 'cluster' | 'records'>;
 
@@ -16,14 +16,29 @@ function autopilotPool({ cluster }: RecordsView, name: string | undefined): Pool
 export async function rememberUpgrade(
   view: RecordsView,
   name: string | undefined,
-  { from, to, operations }: { from: string; to: string; operations: string[] },
+  { from, to, firstStartedAt }: { from: string; to: string; firstStartedAt: number },
 ): Promise<void> {
+  const { records, cluster } = view;
   if (!autopilotPool(view, name)) return;
-  const lastChange = { from, to, operation: operations[0] };
-  await editUpgrades(view.records, view.cluster.id, name, { lastChange });
+  const known = (await readUpgrades(records, cluster.id, name)).lastChange;
+  if (known?.to === to && known.from) return;
+  const lastChange = { from, to, startedAt: firstStartedAt };
+  await editUpgrades(records, cluster.id, name, { lastChange });
 }
 
-/** The upgrade that a pool's newest operation is a part of, if its version or its nodes show that there is one. */
+/** An operation that GKE pauses can end without an error, so only the nodes show that an upgrade is complete. */
+export async function noteCompletion(
+  { records, cluster, now }: RecordsView & { now: number },
+  name: string,
+  nodeVersions: string[],
+): Promise<void> {
+  const { lastChange } = await readUpgrades(records, cluster.id, name);
+  if (!lastChange?.from || lastChange.completeAt !== undefined) return;
+  if (nodeVersions.every((version) => version === lastChange.to))
+    await editUpgrades(records, cluster.id, name, { lastChange: { ...lastChange, completeAt: now } });
+}
+
+/** The upgrade that a pool's newest operation is a part of, if the pool has a version that steward has yet to remember. */
 export async function hintOnAutopilot(
   view: RecordsView & { now: number },
   name: string | undefined,
@@ -32,11 +47,8 @@ export async function hintOnAutopilot(
   const { cluster, records, now } = view;
   const pool = autopilotPool(view, name);
   if (!pool) return {};
-  const { lastChange, nodeVersions } = await readUpgrades(records, cluster.id, name);
-  if (lastChange?.to === pool.version) {
-    const hasOtherNodes = Object.keys(nodeVersions?.counts ?? {}).some((version) => version !== pool.version);
-    return hasOtherNodes ? { ...lastChange, operation: newest?.name } : {};
-  }
+  const { lastChange } = await readUpgrades(records, cluster.id, name);
+  if (lastChange?.to === pool.version) return {};
 
   // An operation that has only just begun can be missing from the list.
   if (lastChange && pool.reconciling && newest?.done !== false) return {};
@@ -49,7 +61,8 @@ export async function hintOnAutopilot(
 
 /**
  * What stands in for GKE's history, oldest first: the upgrade to the pool's version, and each operation since.
- * Those resume it or only recreate nodes. `operations` are the pool's, newest first.
+ * Until the upgrade is complete those resume it, and afterwards they only recreate nodes.
+ * `operations` are the pool's, newest first.
  */
 export async function inferHistory(
   view: RecordsView,
@@ -60,9 +73,18 @@ export async function inferHistory(
   const to = autopilotPool(view, name)?.version;
   if (!to) return [];
   const { lastChange } = await readUpgrades(view.records, view.cluster.id, name);
-  const changes = [lastChange, hint].filter((change) => change?.to === to);
-  return operations.toReversed().map((operation) => {
-    const from = changes.find((change) => change?.operation === operation.name)?.from ?? to;
-    return { from, to, state: 'UNKNOWN', startedAt: operation.startedAt };
+  const change = lastChange?.to === to && lastChange.from ? lastChange : changeOf(hint, operations);
+  const { from, startedAt, completeAt = Infinity } = change ?? {};
+  if (change?.to !== to || !from || startedAt === undefined) return [];
+  const later = operations.filter((operation) => operation.startedAt > startedAt).toReversed();
+  return [{ startedAt }, ...later].map((entry, index) => {
+    const wasResumed = (later[index]?.startedAt ?? Infinity) < completeAt;
+    const state = wasResumed ? 'CANCELED' : 'UNKNOWN';
+    return { from: index === 0 ? from : to, to, state, startedAt: entry.startedAt };
   });
+}
+
+function changeOf({ operation, from, to }: UpgradeHint, operations: Operation[]): LastChange | undefined {
+  const named = operations.find(({ name }) => name === operation);
+  return named && to ? { from, to, startedAt: named.startedAt } : undefined;
 }

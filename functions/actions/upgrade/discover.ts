@@ -1,5 +1,6 @@
 // Starts a guard for each upgrade.
 import { isDeepStrictEqual } from 'node:util';
+import type { Operation } from '../../../shared/clients/gke-model.ts';
 import type { Run } from '../../../shared/engine/run.ts';
 import type { ClusterView, Reconciliation, RecoveryView } from '../../../shared/engine/view.ts';
 import { covering, modeOf } from '../../../shared/policy/select.ts';
@@ -40,14 +41,16 @@ async function discoverUpgrade(view: Reconciliation, pool: string | undefined): 
   const newest = view.operations.find(isUpgradeOf(pool));
   if (!rule) return;
   const hint = await hintOnAutopilot(view, pool, newest);
-  if (!newest || now - (newest.endedAt ?? now) > DAY) return;
-  if ((await readUpgrades(records, cluster.id, pool)).seen === newest.name) return;
+  if (!newest || !isRecent(newest, now)) return;
+  const { seen, lastUndoneAt = 0 } = await readUpgrades(records, cluster.id, pool);
+  if (seen === newest.name) return;
 
   const upgrade = await latestUpgrade(view, pool, hint, view.operations);
-  const isNewest = upgrade?.operation === newest.name;
   // Another operation on the nodes, such as a rotation's, can follow an upgrade before a reconciliation has seen it.
-  const succeededLately = upgrade?.state === 'SUCCEEDED' && now - upgrade.startedAt < DAY;
-  if (upgrade && (isNewest || succeededLately)) {
+  const attempt = view.operations.find(({ name }) => name === upgrade?.operation);
+  const isNewest = attempt === newest;
+  const needsGuard = attempt && isRecent(attempt, now) && (isNewest || lastUndoneAt < attempt.startedAt);
+  if (upgrade && needsGuard) {
     const guard = await ensureGuard(view, pool, upgrade, 'discovery');
     // Its successor can start only once it has ended.
     if (guard && isBeingWithdrawn(guard)) {
@@ -59,6 +62,10 @@ async function discoverUpgrade(view: Reconciliation, pool: string | undefined): 
   }
   if (isNewest || now - newest.startedAt > HISTORY_LAG_MS)
     await editUpgrades(records, cluster.id, pool, { seen: newest.name });
+}
+
+function isRecent({ endedAt }: Operation, now: number): boolean {
+  return now - (endedAt ?? now) <= DAY;
 }
 
 function isBeingWithdrawn({ phase }: Run): boolean {

@@ -73,8 +73,8 @@ async function awaitConfirmation(
   latest: KnownUpgrade | undefined,
 ): Promise<Wait | End<GuardResult>> {
   const { gke, cluster, run, now } = planning;
-  const isOvertaken =
-    latest?.operation !== undefined && (await gke.operation(cluster, operation)) !== undefined;
+  const named = await gke.operation(cluster, operation);
+  const isOvertaken = named && latest?.operation !== undefined && named.startedAt <= latest.startedAt;
   if (!isOvertaken && now - run.createdAt < 5 * LISTING_LAG_MS)
     return wait(`Waiting for GKE to confirm ${operation}.`);
   return endWithoutVerdict(

@@ -61,6 +61,11 @@ export function guardLock(target: Target): Lock {
   return exclusiveLock('guard', target);
 }
 
+/** A guard holds it from the end of its planning until it ends, or has first responded to a regression. */
+export function holdsGuardLock({ locks, target }: Run): boolean {
+  return locks.includes(guardLock(target).resource);
+}
+
 /** The first rule that covers a pool, or the control plane. */
 export function ruleFor(
   { policy, cluster }: Pick<ClusterView, 'policy' | 'cluster'>,

@@ -10,6 +10,7 @@ import { MINUTE } from '../../../shared/time/duration.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { count, list } from '../../../shared/words.ts';
 import { tryToReadNodes } from '../../../shared/workloads/node-count.ts';
+import { noteCompletion } from './autopilot.ts';
 import { isUpgradeOf } from './history.ts';
 import { editUpgrades, readUpgrades, upgrades, type NodeVersions } from './records.ts';
 
@@ -34,6 +35,7 @@ export async function noteVersions(
   counts: NodeVersions['counts'],
   run: string | undefined,
 ): Promise<void> {
+  await noteCompletion({ records, cluster, now }, pool, Object.keys(counts));
   const earlier = (await readUpgrades(records, cluster.id, pool)).nodeVersions;
   const isSame = earlier !== undefined && earlier.run === run && isDeepStrictEqual(earlier.counts, counts);
   if (isSame && now - earlier.at < RECOUNT_MS) return;

@@ -23,14 +23,23 @@ export interface NodeVersions {
   run?: string | undefined;
 }
 
+/** A pool's version and, if steward saw the upgrade to that, where and when its first attempt began. */
+export interface LastChange {
+  to: string;
+  from?: string | undefined;
+  startedAt?: number | undefined;
+  /** When a count first found no node on another version. */
+  completeAt?: number | undefined;
+}
+
 export interface UpgradeRecord {
   nodeVersions?: NodeVersions;
   /** The last regression. It is followed for as long as its alert is open. */
   harm?: Harm | undefined;
   /** The last operation that discovery has dealt with. */
   seen?: string | undefined;
-  /** For a pool of Autopilot: its version and, if steward saw the upgrade to that, its start and first operation. */
-  lastChange?: { to: string; from?: string | undefined; operation?: string | undefined };
+  /** Only for a pool of Autopilot. */
+  lastChange?: LastChange;
   /** The guard that is judging now, or the rollback that follows it. A request for another guard is told of it. */
   watching?: string | undefined;
   /** Versions that steward has rolled back. It does that by itself only once. */

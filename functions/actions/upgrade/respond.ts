@@ -4,6 +4,7 @@ import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { minorName } from '../../../shared/clients/versions.ts';
 import type { SuggestedCommand } from '../../../shared/commands.ts';
 import { isObserving } from '../../../shared/engine/coverage.ts';
+import { unlock } from '../../../shared/engine/locks.ts';
 import { done, wait } from '../../../shared/engine/outcome.ts';
 import { runCommand } from '../../../shared/engine/run-commands.ts';
 import { followUpOf, type Attribution, type Run } from '../../../shared/engine/run.ts';
@@ -18,6 +19,8 @@ import { readyCountsOf } from '../../../shared/workloads/health/baseline.ts';
 import { isSecondStep } from './attempts.ts';
 import {
   describeTarget,
+  guardLock,
+  holdsGuardLock,
   ruleFor,
   settingsOf,
   startWatching,
@@ -64,7 +67,10 @@ export async function respond(step: GuardStep): Promise<GuardOutcome> {
   const { subjects } = regression;
   const readyBefore = readyCountsOf(state.trial.baseline, subjects);
   const harm = { from, to, subjects, readyBefore, guard: run.id, rollback: rollback.id };
-  await editUpgrades(step.records, cluster.id, run.target.pool, { harm });
+  // A later guard may have found harm since the first time.
+  if (holdsGuardLock(run)) await editUpgrades(step.records, cluster.id, run.target.pool, { harm });
+  // The listing can take hours. A later attempt's guard must neither wait for that nor cancel it.
+  await unlock(step, guardLock(run.target));
   await recordVerdict(step, { at: regression.at, pool: run.target.pool, from, to, verdict: 'regression' });
   const alert = regressionAlert(run.target);
   await step.notify('verdict', `${cluster.id}: ${text}`, { commands, urgency: 'critical', alert });

@@ -1,11 +1,11 @@
 // Starts the one guard of an upgrade, whether a notification or discovery has found that upgrade.
-import { hasEnded, type Run } from '../../../shared/engine/run.ts';
+import type { Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { runId } from '../../../shared/engine/start.ts';
 import type { Reconciliation, TriggerView } from '../../../shared/engine/view.ts';
 import type { Notification } from '../../../shared/notify/gke-notification.ts';
 import { rememberUpgrade } from './autopilot.ts';
-import { ruleFor, type GuardState } from './guard.ts';
+import { holdsGuardLock, ruleFor, type GuardState } from './guard.ts';
 import { hintOf, isUpward, latestUpgrade, type KnownUpgrade } from './history.ts';
 import type { UpgradeHint } from './input.ts';
 import { GUARD } from '../../../shared/fleet/upgrades.ts';
@@ -45,7 +45,7 @@ export async function ensureGuard(
   if (!rule || !upgrade.operation || !isUpward(upgrade)) return undefined;
   await rememberUpgrade(view, pool, upgrade);
   const key = [(await guardedOperation(view, pool, upgrade)) ?? upgrade.operation];
-  return view.ensureRun({
+  const guard = await view.ensureRun({
     action: GUARD.name,
     pool,
     rule: rule.id,
@@ -53,9 +53,13 @@ export async function ensureGuard(
     key,
     trigger,
   });
+  // In a pause it looks seldom, and GKE is replacing nodes again.
+  const isPaused = isJudging(guard) && stateOf(guard)?.stage?.name === 'paused';
+  if (isPaused && !knowsLatestAttempt(guard, upgrade)) await view.wakeRun(guard.id);
+  return guard;
 }
 
-/** A resumed upgrade keeps its guard. It needs a new one only if that has ended without seeing this attempt. */
+/** A resumed upgrade keeps its guard. It needs a new one only if that has stopped judging without seeing this attempt. */
 async function guardedOperation(
   { records, cluster }: TriggerView | Reconciliation,
   pool: string | undefined,
@@ -64,14 +68,22 @@ async function guardedOperation(
   for (const operation of upgrade.operations.toReversed()) {
     const guard = await records.get(runs, runId(GUARD.name, cluster.id, pool, [operation]));
     if (!guard) continue;
-    return !hasEnded(guard) || knowsLatestAttempt(guard, upgrade) ? operation : undefined;
+    return isJudging(guard) || knowsLatestAttempt(guard, upgrade) ? operation : undefined;
   }
   return undefined;
 }
 
+function isJudging(guard: Run): boolean {
+  return guard.phase.kind === 'planning' || holdsGuardLock(guard);
+}
+
+/** It may still be in format 1, which has no stage. */
+function stateOf({ phase }: Run): (Pick<GuardState, 'upgrade'> & Partial<GuardState>) | undefined {
+  return phase.progress?.state as GuardState | undefined;
+}
+
 /** Whether the guard was started for the upgrade's latest attempt, or has seen that since. */
-export function knowsLatestAttempt({ triggerData, phase }: Run, { operation }: KnownUpgrade): boolean {
-  const hint = triggerData as UpgradeHint | undefined;
-  const state = phase.progress?.state as GuardState | undefined;
-  return hint?.operation === operation || state?.upgrade.operation === operation;
+export function knowsLatestAttempt(guard: Run, { operation }: KnownUpgrade): boolean {
+  const hint = guard.triggerData as UpgradeHint | undefined;
+  return hint?.operation === operation || stateOf(guard)?.upgrade.operation === operation;
 }

@@ -47,7 +47,7 @@ export async function watch(step: GuardStep): Promise<GuardOutcome> {
   const { state, run, now } = step;
   const { pool } = run.target;
   // A task that comes early must not count as another check.
-  if (now < state.checkAt) return wait(run.reason, { until: state.checkAt });
+  if (now < state.checkAt && !(await hasResumed(step))) return wait(run.reason, { until: state.checkAt });
 
   if (pool && !findPool(step)) return endWithoutVerdict('pool-deleted', `Pool ${pool} no longer exists.`);
   // GKE forgets an upgrade after some days, which a pause can outlast.
@@ -70,6 +70,13 @@ export async function watch(step: GuardStep): Promise<GuardOutcome> {
     if (!(error instanceof CallError)) throw error;
     return awaitReachableCluster(step, upgrade, error);
   }
+}
+
+async function hasResumed(step: GuardStep): Promise<boolean> {
+  const { run, state } = step;
+  if (state.stage.name !== 'paused') return false;
+  const upgrade = await latestUpgrade(step, run.target.pool, state.upgrade);
+  return upgrade?.operation !== undefined && upgrade.operation !== state.upgrade.operation;
 }
 
 function endOvertaken({ state }: GuardStep): GuardOutcome {
@@ -192,7 +199,9 @@ function describeSoak({ state: { soakMs, trial }, now }: GuardStep): string {
 }
 
 function endWithoutNewNodes(step: GuardStep, upgrade: KnownUpgrade | undefined): GuardOutcome {
-  if (upgrade?.state !== 'CANCELED') return endOvertaken(step);
+  // On Autopilot a cancellation need not show, and nothing takes nodes back.
+  const wasCancelled = upgrade?.state === 'CANCELED' || step.cluster.autopilot;
+  if (!upgrade || !wasCancelled) return endOvertaken(step);
   const reason = `The upgrade of ${describeTarget(step)} was cancelled, and no node runs ${upgrade.to}.`;
   return endWithoutVerdict('upgrade-cancelled', reason);
 }

@@ -2,7 +2,7 @@
 import { latestUpgrade } from '../../../functions/actions/upgrade/history.ts';
 import { NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { cancel, rollBack } from '../../../sandbox/gke/upgrade.ts';
-import { HOUR, MINUTE } from '../../../shared/time/duration.ts';
+import { HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
 import { at } from '../../support/world.ts';
 import { BAD, guarded } from './scenes.ts';
 
@@ -85,6 +85,20 @@ describe.each([true, false])('with the target named as the start of the resumpti
     ]);
   });
 
+  test.each(['notification', 'discovery'])('its guard is woken for the resumption by %s', async (trigger) => {
+    const world = await paused({ rule: { soak: '10m' } });
+    world.tickEveryMs = MINUTE;
+    const [{ wakeAt }] = await world.runsOf('guard');
+    await world.runUntil(wakeAt + MINUTE);
+    if (trigger === 'discovery') world.deliver = async () => true;
+    world.cluster.maintenancePolicy.window = {};
+    const { name } = world.upgrade();
+    await world.runFor(7 * MINUTE);
+    expect(await world.runsOf('guard')).toMatchObject([
+      { phase: { progress: { state: { upgrade: { operation: name } } } } },
+    ]);
+  });
+
   test('a retry of a failed upgrade, whose guard has ended, gets a new one', async () => {
     const world = await guarded({ cart: BAD, switches: { resumeStartsFromTarget: isTarget } });
     world.pool().trouble.upgradeError = { code: 8, message: 'Insufficient quota.' };
@@ -124,12 +138,68 @@ test('a retry that begins between the verdict of a guard and its end gets a new 
   world.pool().trouble = {};
   world.upgrade();
   await world.runFor(30 * MINUTE);
-  expect(await world.runsOf('guard')).toMatchObject([{ status: 'waiting' }]);
+  expect(await world.runsOf('guard')).toMatchObject([{ status: 'waiting' }, { status: 'waiting' }]);
   world.sandbox.world.missingZones = [];
   await world.runFor(10 * MINUTE);
   await world.settle();
   const verdicts = (await world.runsOf('guard')).map(({ result }) => result.verdict);
   expect(verdicts).toEqual(['regression', 'healthy']);
+});
+
+describe('after an upgrade was cancelled at once', () => {
+  async function cancelled({ isNotified, ...scene }) {
+    const world = await guarded(scene);
+    world.deliverAsUsual = world.deliver;
+    if (!isNotified) world.deliver = async () => true;
+    world.first = world.upgrade();
+    cancel(world.sandbox.world, world.cluster, world.first);
+    while (world.first.status !== 'DONE') await world.runFor(10 * SECOND);
+    return world;
+  }
+
+  test('it is found although another operation on its nodes has followed it', async () => {
+    const world = await cancelled({ isNotified: false });
+    // This operation changes no node.
+    world.upgrade(OLD_VERSION);
+    expect(await world.runs()).toEqual([]);
+    await world.runFor(10 * MINUTE);
+    expect(await world.runsOf('guard')).toMatchObject([{ triggerData: { operation: world.first.name } }]);
+  });
+
+  test('a retry is judged although its notification comes before its entry in the history', async () => {
+    const world = await cancelled({ isNotified: false });
+    world.deliver = world.deliverAsUsual;
+    world.upgrade();
+    const entry = world.pool().history.pop();
+    await world.runFor(30 * SECOND);
+    world.pool().history.push(entry);
+    await world.settle();
+    expect(await world.runsOf('guard')).toMatchObject([{ result: { verdict: 'healthy' } }]);
+  });
+
+  test('a retry gets a new guard if the first ends without having seen it', async () => {
+    const world = await cancelled({ isNotified: true, rule: { checkEvery: '10m' } });
+    world.deliver = async () => true;
+    const { name } = world.upgrade();
+    await world.runFor(7 * MINUTE);
+    const [{ id }] = await world.runsOf('guard');
+    await world.post(`/v1/runs/${id}/cancel`);
+    await world.runFor(10 * MINUTE);
+    expect(await world.runsOf('guard')).toMatchObject([{ id }, { triggerData: { operation: name } }]);
+  });
+});
+
+test('on Autopilot, a resumption is guarded if the upgrade had stopped before its first node', async () => {
+  const switches = { cancelLeavesError: false, resumeStartsFromTarget: true };
+  const world = await guarded({ dev: { autopilot: true }, switches });
+  cancel(world.sandbox.world, world.cluster, world.upgrade());
+  await world.settle();
+  world.upgrade();
+  await world.settle();
+  expect(await world.runsOf('guard')).toMatchObject([
+    { result: { outcome: 'upgrade-cancelled' } },
+    { cause: { trigger: 'notification' }, result: { verdict: 'healthy', from: OLD_VERSION } },
+  ]);
 });
 
 test('an upgrade run whose operation a person cancels ends, and frees its pool', async () => {
@@ -205,10 +275,9 @@ test.each([true, false])(
     expect(world.versions()).toEqual([OLD_VERSION, NEW_VERSION]);
     world.upgrade();
     await world.settle();
-    const guards = await world.runsOf('guard');
-    // Without the error, nothing shows that the second operation resumes the first.
-    expect(guards).toHaveLength(cancelLeavesError ? 1 : 2);
-    expect(guards.at(-1).result).toMatchObject({ verdict: 'healthy', from: OLD_VERSION });
+    expect(await world.runsOf('guard')).toMatchObject([
+      { result: { verdict: 'healthy', from: OLD_VERSION } },
+    ]);
   },
 );
 
