@@ -194,4 +194,25 @@ export const resize: Mutant[] = [
     replacement: '',
     test: { file: 'test/reports/savings.test.ts', name: 'the write that GKE named' },
   },
+  {
+    without: 'starting a superseded attempt again',
+    file: 'functions/actions/resize/reconcile.ts',
+    find: 'await findSuccessor(records, run)',
+    replacement: 'undefined',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'starts again if the request is cancelled' },
+  },
+  {
+    without: 'the place of a superseded attempt in the order',
+    file: 'functions/actions/resize/reconcile.ts',
+    find: ', dueAt: requestedAt(successor)',
+    replacement: '',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'does not supersede a second request' },
+  },
+  {
+    without: 'a requested size in place of a superseded attempt',
+    file: 'functions/actions/resize/reconcile.ts',
+    find: ' || replacesAttempt(successor, desired)',
+    replacement: '',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'leaves the size that the request set' },
+  },
 ];

@@ -69,10 +69,10 @@ function limitReplans(run: Run, outcome: Outcome): Outcome {
 }
 
 async function end(context: Context, records: Transaction, run: Run, ending: Ending): Promise<void> {
-  const { status, commands, result, isWithdrawn = false } = ending;
+  const { status, commands, result, supersededBy, isWithdrawn = false } = ending;
   // A refused run fails instead if it cannot put things back.
   const codes = status === 'refused' ? ending.codes : undefined;
-  run.phase = { kind: 'ended', status, isWithdrawn, codes, progress: run.phase.progress };
+  run.phase = { kind: 'ended', status, isWithdrawn, supersededBy, codes, progress: run.phase.progress };
   run.reason = clip(ending.reason, LONGEST_REASON);
   run.commands = commands;
   run.result = result;

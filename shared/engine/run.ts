@@ -38,7 +38,7 @@ export interface Cause {
   rule?: string | undefined;
   /** The rule whose change the run undoes. It is only for attribution: the run goes on without that rule. */
   undoes?: string | undefined;
-  /** When a job was due, or a parent was asked for. That can be well before the run was created. */
+  /** When a job was due, or a parent or the run whose place it takes was asked for. That can be long ago. */
   dueAt?: number | undefined;
   /** The run that started this one. */
   parent?: string | undefined;
@@ -109,6 +109,7 @@ export type Phase =
       kind: 'ended';
       status: FinalStatus;
       isWithdrawn: boolean;
+      supersededBy?: string | undefined;
       codes?: ReasonCode[] | undefined;
       progress?: Progress | undefined;
     };

@@ -1,12 +1,13 @@
 // How often a schedule tries for a state. Reconciliation starts one run for each key.
 import type { Pool } from '../../../shared/clients/gke-model.ts';
-import { hasEnded } from '../../../shared/engine/run.ts';
+import { hasBegun, hasEnded, isOneOff, statusOf, type Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { runId } from '../../../shared/engine/start.ts';
 import type { ClusterView } from '../../../shared/engine/view.ts';
+import type { Transaction } from '../../../shared/store/transaction.ts';
 import { DAY } from '../../../shared/time/duration.ts';
 import { startOfDay } from '../../../shared/time/zone.ts';
-import { actionFor, isNormal, type DesiredState } from './desired-state.ts';
+import { actionFor, isAsleep, isNormal, type DesiredState } from './desired-state.ts';
 import { hasReached, type PoolRecord } from './records.ts';
 import { dueNow, type Due, type ScheduleView } from './schedule.ts';
 
@@ -23,6 +24,24 @@ export function attemptKey(
   if (actionFor(adjustment?.desired ?? {}, desired) === 'wake') return [desired, adjustment?.lastRun];
   const day = isNormal(desired) ? Math.floor(now / DAY) : false;
   return [desired, until, override?.run, policy.revision, lateWrites, day];
+}
+
+/** The run that took the pool from this one, if any did. */
+export async function findSuccessor(records: Transaction, { phase }: Run): Promise<Run | undefined> {
+  const id = phase.kind === 'ended' ? phase.supersededBy : undefined;
+  return id ? findRun(records, id) : undefined;
+}
+
+/** A superseded attempt has not failed. It is made again, unless somebody's size stands in for the sleep or the peak. */
+export function replacesAttempt(successor: Run, desired: DesiredState): boolean {
+  if (successor.action !== 'resize' || !isOneOff(successor) || isNormal(desired)) return false;
+  // Even a resize that stopped half-way may have added nodes, which a sleep would take away.
+  return statusOf(successor) === 'succeeded' || (isAsleep(desired) && hasBegun(successor));
+}
+
+/** In a forecast, `get` would read the whole collection. A scan reads only this run. */
+async function findRun(records: Transaction, id: string): Promise<Run | undefined> {
+  return (await records.scan(runs, { prefix: id })).get(id);
 }
 
 /** How far back an attempt that is still waiting is looked for. */
@@ -66,10 +85,11 @@ export async function findFailedAttempt(
   if (action === 'wake' || hasReached(record, desired)) return undefined;
 
   const id = runId(action, view.cluster.id, pool.name, attemptKey(view, record, due));
-  // In a forecast, `get` would read the whole collection. A scan reads only this run.
-  const run = (await view.records.scan(runs, { prefix: id })).get(id);
+  const run = await findRun(view.records, id);
   if (run?.phase.kind !== 'ended') return undefined;
   if (run.phase.status === 'succeeded' || run.phase.isWithdrawn) return undefined;
+  const successor = await findSuccessor(view.records, run);
+  if (successor && !replacesAttempt(successor, desired)) return undefined;
   return failedAt(view.now, desired, until);
 }
 

@@ -9,6 +9,7 @@ import { failedAt, type FailedAttempt } from './attempts.ts';
 import {
   actionFor,
   isAsleep,
+  isNormal,
   nameOfState,
   onlyUndoes,
   sameState,
@@ -197,9 +198,10 @@ export class Timeline {
     const requestBefore = projected.record.override?.run;
     this.#add(action, rule, projected.apply(action, planned), entry.enforced);
     if (planned.desired) this.#lastRule = rule;
-    // A job supersedes the run that is waiting. Only a change of the request in force gives the schedule a new attempt.
+    // A job supersedes the run that is waiting. Only a resize keeps the schedule from a new attempt at a sleep or a peak.
     if (projected.record.override?.run !== requestBefore) this.#failed = undefined;
-    else if (this.#frozen) this.#failed = failedAt(this.#now, this.#frozen.desired, this.#frozen.until);
+    else if (action === 'resize' && this.#frozen && !isNormal(this.#frozen.desired))
+      this.#failed = failedAt(this.#now, this.#frozen.desired, this.#frozen.until);
   }
 
   #add(action: string, rule: string | undefined, text: string, enforced: boolean): void {

@@ -1,11 +1,12 @@
 // Starts a run for every pool that is not in the state that is due.
 import { isDeepStrictEqual } from 'node:util';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
+import { requestedAt } from '../../../shared/engine/locks.ts';
 import { hasEnded, statusOf, type Run } from '../../../shared/engine/run.ts';
 import { followUpOfRun, runs } from '../../../shared/engine/runs.ts';
-import type { Reconciliation } from '../../../shared/engine/view.ts';
+import type { Reconciliation, RunRequest } from '../../../shared/engine/view.ts';
 import { covering } from '../../../shared/policy/select.ts';
-import { attemptKey, isEarlierAttemptWaiting } from './attempts.ts';
+import { attemptKey, findSuccessor, isEarlierAttemptWaiting, replacesAttempt } from './attempts.ts';
 import { actionFor, isNormal, onlyUndoes, sameState } from './desired-state.ts';
 import type { Input, TriggerData } from './input.ts';
 import { findLateWrites } from './late-writes.ts';
@@ -163,15 +164,30 @@ async function startRun(
     triggerData,
     input: inputFor(action, record, due),
   };
-  const needsAnother = (run: Run) => {
-    // What that run did has been undone since, as when a rule is taken out and put back.
-    if (statusOf(run) === 'succeeded') return true;
-    // A wake-up that is cancelled in the queue can end before the run ahead of it, and so not be `lastRun`.
-    return action === 'wake' && statusOf(run) === 'cancelled';
-  };
   let run = await view.ensureRun({ ...request, key });
-  while (needsAnother(run)) run = await view.ensureRun({ ...request, key: [run.id] });
-  return run;
+  for (;;) {
+    const next = await nextAttempt(view, run, due);
+    if (!next) return run;
+    run = await view.ensureRun({ ...request, ...next });
+  }
+}
+
+/** What sets the next run for the same state apart from this one, if there is to be one now. */
+async function nextAttempt(
+  { records }: Reconciliation,
+  run: Run,
+  { desired }: Due,
+): Promise<Pick<RunRequest, 'key' | 'dueAt'> | undefined> {
+  const key = [run.id];
+  // What that run did has been undone since, as when a rule is taken out and put back.
+  if (statusOf(run) === 'succeeded') return { key };
+  // A wake-up that is cancelled in the queue can end before the run ahead of it, and so not be `lastRun`.
+  if (run.action === 'wake' && statusOf(run) === 'cancelled') return { key };
+
+  const successor = await findSuccessor(records, run);
+  if (!successor || !hasEnded(successor) || replacesAttempt(successor, desired)) return undefined;
+  // It takes the successor's place in the order, so that it supersedes nothing that was asked for since.
+  return { key, dueAt: requestedAt(successor) };
 }
 
 /** The run goes by its trigger data. Its input is for people who look at the run. */

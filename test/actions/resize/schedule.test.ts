@@ -478,6 +478,54 @@ describe('requests and rules that cross', () => {
     expect(state(world)).toEqual({ sizes: [3, 3, 3], autoscaling: AUTO });
   });
 
+  describe("a schedule's run that a request supersedes", () => {
+    const resize = { action: 'resize', pool: 'apps', nodesPerZone: 3, onHarm: 'proceed' };
+
+    /** GKE turns the schedule's write away for now, so the request stops that run, and is still queued behind it. */
+    async function supersededAt(time, rule, request) {
+      const world = await fleet({ rules: [rule] });
+      await world.runUntil(at(time) - MINUTE);
+      world.sandbox.faults.push({ call: /setNodePoolSize/, code: 14 });
+      await world.runFor(2 * MINUTE);
+      const id = await world.start(request);
+      await world.runFor(1000);
+      return { world, id };
+    }
+
+    test.each([
+      ['a peak', '2027-01-04T10:00Z', resize, 6],
+      ['the end of a peak', '2027-01-04T12:00Z', sleep, 2],
+    ])('starts again if the request is cancelled: %s', async (_, time, request, size) => {
+      const { world, id } = await supersededAt(time, PEAK, request);
+      await world.post(`/v1/runs/${id}/cancel`);
+      world.sandbox.faults.length = 0;
+      await world.runFor(HOUR);
+      expect(world.sizes()).toEqual([size, size, size]);
+    });
+
+    test('does not supersede a second request in its turn', async () => {
+      const { world, id } = await supersededAt('2027-01-04T10:00Z', PEAK, resize);
+      await world.post('/v1/pause', { reason: 'Incident.' });
+      await world.post(`/v1/runs/${id}/cancel`);
+      await world.start({ ...resize, nodesPerZone: 1 });
+      world.sandbox.faults.length = 0;
+      await world.runFor(30 * MINUTE);
+      await world.post('/v1/resume');
+      await world.runFor(30 * MINUTE);
+      expect(world.sizes()).toEqual([1, 1, 1]);
+    });
+
+    test.each([
+      ['a peak', '2027-01-04T10:00Z', PEAK],
+      ['a sleep', '2027-01-04T19:00Z', NIGHTS],
+    ])('leaves the size that the request set: %s', async (_, time, rule) => {
+      const { world } = await supersededAt(time, rule, resize);
+      world.sandbox.faults.length = 0;
+      await world.runFor(HOUR);
+      expect(world.sizes()).toEqual([3, 3, 3]);
+    });
+  });
+
   test('a rule that is taken out and put back applies again at once', async () => {
     const world = await fleet({ rules: [PEAK] });
     await world.runUntil(at('2027-01-04T10:20Z'));
