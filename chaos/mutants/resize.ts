@@ -215,4 +215,11 @@ export const resize: Mutant[] = [
     replacement: '',
     test: { file: 'test/actions/resize/schedule.test.ts', name: 'leaves the size that the request set' },
   },
+  {
+    without: 'another wake-up after one that could not finalize',
+    file: 'functions/actions/resize/reconcile.ts',
+    find: " || statusOf(run) === 'failed'",
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'fails while its cluster cannot be read' },
+  },
 ];

@@ -181,8 +181,9 @@ async function nextAttempt(
   const key = [run.id];
   // What that run did has been undone since, as when a rule is taken out and put back.
   if (statusOf(run) === 'succeeded') return { key };
-  // A wake-up that is cancelled in the queue can end before the run ahead of it, and so not be `lastRun`.
-  if (run.action === 'wake' && statusOf(run) === 'cancelled') return { key };
+  // A wake-up can end without becoming `lastRun`: before the run ahead of it, or while its cluster cannot be read.
+  const hasStopped = statusOf(run) === 'cancelled' || statusOf(run) === 'failed';
+  if (run.action === 'wake' && hasStopped) return { key };
 
   const successor = await findSuccessor(records, run);
   if (!successor || !hasEnded(successor) || replacesAttempt(successor, desired)) return undefined;

@@ -103,6 +103,19 @@ test('a wake-up that is cancelled while it queues behind the sleep is started an
   expect(world.sizes()).toEqual([2, 2, 2]);
 });
 
+test('a wake-up that fails while its cluster cannot be read is started anew', async () => {
+  const world = await fleet({ autoscaling: AUTO });
+  await world.runFor(29 * MINUTE);
+  const denial = { call: /^getCluster$/, code: 7, times: Infinity };
+  world.sandbox.faults.push(denial);
+  await world.runFor(3 * MINUTE);
+  expect((await world.runsOf('wake'))[0].status).toBe('failed');
+  denial.times = 0;
+  await world.runFor(20 * MINUTE);
+  expect(world.sizes()).toEqual([2, 2, 2]);
+  expect(world.pool().autoscaling).toEqual(AUTO);
+});
+
 test('nodes from an autoscaler that a late write switched on do not stand in for the saved size', async () => {
   const world = await simulate({
     clusters: [devCluster({ apps: { autoscaling: AUTO }, workloads: [{ name: 'shop/cart', pool: 'apps' }] })],
