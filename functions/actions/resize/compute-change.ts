@@ -58,10 +58,12 @@ function sizeFor(inputs: Inputs, autoscaling: Autoscaling): number | undefined {
 
   // Where there is an autoscaler, shrinking is left to it.
   const hasReasonToShrink = sleepSize !== undefined || (mayShrinkBack && isSizeStewards);
-  if (!autoscaling.enabled && hasReasonToShrink && liveTotal > fullSize * zones) return fullSize;
+  const hasShortZone = isSizeStewards && isAnyZoneShort(live, saved.owner, sizeWithoutPeak);
+  const isTooLarge = liveTotal > fullSize * zones || (hasShortZone && Math.max(...counts) > fullSize);
+  if (!autoscaling.enabled && hasReasonToShrink && isTooLarge) return fullSize;
 
   const totalToRestore = Math.min(totalNodes(saved.owner.nodes), sizeWithoutPeak * zones);
-  const needsRestoring = isSizeStewards && liveTotal < totalToRestore;
+  const needsRestoring = hasShortZone || (isSizeStewards && liveTotal < totalToRestore);
   const isBelowPeak = autoscaling.totalMaxNodeCount
     ? liveTotal < atLeast * zones
     : counts.some((count) => count < atLeast);
@@ -72,4 +74,15 @@ function sizeFor(inputs: Inputs, autoscaling: Autoscaling): number | undefined {
   const largest = Math.max(...counts);
   if (largest <= needed) return needed;
   return largest <= Math.min(autoscalerMax, maxPerZone) ? largest : undefined;
+}
+
+/**
+ * Whether a zone lacks nodes that it had. A stock-out can leave one empty while the others make up the total.
+ * A running autoscaler may take a zone down to its minimum.
+ */
+function isAnyZoneShort(live: PoolSettings, owner: PoolSettings, nodesPerZone: number): boolean {
+  const floor = live.autoscaling.enabled ? (live.autoscaling.minNodeCount ?? 0) : Infinity;
+  return Object.entries(live.nodes).some(
+    ([zone, count]) => count < Math.min(owner.nodes[zone] ?? 0, nodesPerZone, floor),
+  );
 }

@@ -316,6 +316,25 @@ describe("faults and other people's changes", () => {
     },
   );
 
+  test.each([
+    ['an autoscaled', AUTO, [3, 3, 3]],
+    ['a fixed', undefined, [2, 2, 2]],
+  ])('%s pool gets back the zone that a half-failed peak left empty', async (_, autoscaling, sizes) => {
+    const peak = { ...PEAK, during: 'Tue 06:00-07:00 UTC', atLeast: { nodesPerZone: 3 } };
+    const world = await fleet({
+      rules: [NIGHTS, peak],
+      apps: { autoscaling },
+      switches: { failedResizeKeepsTarget: false },
+    });
+    await world.runUntil(NIGHT);
+    world.pool().trouble.growth = 'stockout';
+    await world.runUntil(MORNING);
+    expect(world.sizes()[2]).toBe(0);
+    world.pool().trouble = {};
+    await world.runFor(3 * HOUR);
+    expect(state(world)).toEqual({ sizes, autoscaling: autoscaling ?? {} });
+  });
+
   test('a wake-up with no quota keeps trying, and tells a person once', async () => {
     const world = await autoscaled();
     await world.runUntil(NIGHT);
