@@ -78,6 +78,13 @@ export const attention: Mutant[] = [
     needs: [isAbout('upgrades'), hasUpgradeFailure('quota')],
   },
   {
+    without: 'listing a guard that is cancelled before it has a plan',
+    file: 'functions/actions/upgrade/conclude.ts',
+    find: 'if (triggerData?.operation) return true;',
+    replacement: 'if (triggerData?.operation) return false;',
+    test: { file: 'test/triggers/attention.test.ts', name: 'before it has a plan' },
+  },
+  {
     without: 'keeping a regression whose cluster is in no group',
     file: 'shared/engine/cluster-alerts.ts',
     find: 'if (source.groups.length > 0) await resolveAsOver',

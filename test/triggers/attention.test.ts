@@ -192,11 +192,17 @@ test('a pool that is short of nodes is one item throughout, also once its wake i
   }).toEqual({ items: 1, over: [] });
 });
 
-test('an upgrade whose guard is cancelled is listed until it has been judged', async () => {
+test.each([
+  ['while it watches', true],
+  ['before it has a plan', false],
+])('an upgrade whose guard is cancelled %s is listed until it has been judged', async (_, hasPlan) => {
   const { world, items } = await paged({}, guarded);
+  const { perform } = world;
+  if (!hasPlan) world.perform = async (task) => task.kind === 'run' || perform(task);
   world.upgrade();
   await world.runFor(2 * MINUTE);
   await world.post(`/v1/runs/${(await world.runsOf('guard'))[0].id}/cancel`);
+  world.perform = perform;
   await world.runFor(2 * HOUR);
   expect(await items()).toMatchObject([{ commands: [{ words: ['steward', 'guard', DEV, 'apps'] }] }]);
   await world.ask({ action: 'guard', pool: 'apps' });

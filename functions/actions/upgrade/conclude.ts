@@ -31,7 +31,8 @@ import {
 } from './guard.ts';
 import { rollbackCommand, type KnownUpgrade } from './history.ts';
 import { MOST_SUBJECTS, type GuardResult, type InconclusiveCause } from '../../../shared/fleet/upgrades.ts';
-import { editUpgrades } from './records.ts';
+import type { GuardInput, UpgradeHint } from './input.ts';
+import { editUpgrades, readUpgrades } from './records.ts';
 import { recordVerdict } from '../../../shared/fleet/verdicts.ts';
 
 /** Pods that crash are Ready now and then, and each new alert would wake somebody. */
@@ -191,9 +192,20 @@ async function recordEnding(step: Planning, state: GuardState, ending: Ending<Gu
   await recordVerdict(step, { ...subject, at: regression?.at ?? step.now, verdict });
 }
 
+type EndingGuard = Planning<GuardInput, UpgradeHint> & { state: GuardState | undefined };
+
+/** A guard without a plan counts too: no other is started for its upgrade, and it may have superseded one. */
+async function wasToJudge({ state, run, triggerData, records, cluster }: EndingGuard): Promise<boolean> {
+  if (state) return true;
+  if (run.dryRun) return false;
+  if (triggerData?.operation) return true;
+  const { watching } = await readUpgrades(records, cluster.id, run.target.pool);
+  return watching === undefined;
+}
+
 /** A person who stops a guard leaves a version on the cluster that nothing has judged. */
 export async function finalizeGuard(
-  step: Planning & { state: GuardState | undefined },
+  step: EndingGuard,
   ending: Ending<GuardResult>,
 ): Promise<Advice | undefined> {
   const { state, run, cluster } = step;
@@ -201,9 +213,11 @@ export async function finalizeGuard(
   // Discovery then looks at the upgrade again, and starts another guard once the policy covers it again.
   if (ending.isWithdrawn) await editUpgrades(step.records, cluster.id, run.target.pool, { seen: undefined });
   if (state) await recordEnding(step, state, ending);
-  if (!state || !wasStoppedByPerson(ending)) return undefined;
-  const goesOn = state.stage.name === 'running' ? ' GKE goes on with it.' : '';
-  const text = `Nothing judges the upgrade of ${describeTarget(step)} to ${state.upgrade.to} any more.${goesOn}`;
+  if (!wasStoppedByPerson(ending) || !(await wasToJudge(step))) return undefined;
+  const goesOn = state?.stage.name === 'running' ? ' GKE goes on with it.' : '';
+  const version = state?.upgrade.to ?? step.triggerData?.to;
+  const toVersion = version ? ` to ${version}` : '';
+  const text = `Nothing judges the upgrade of ${describeTarget(step)}${toVersion} any more.${goesOn}`;
   const target = run.target.pool ? [cluster.id, run.target.pool] : [cluster.id];
   const commands = [suggestCommand('have it judged', 'steward', 'guard', ...target)];
   const alert = failureAlert(run.action, run.target);
