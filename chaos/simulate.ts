@@ -1,6 +1,7 @@
 // Takes steward through a history, minute by minute.
 import { summarize, type RunSummary } from '../cli/simulation.ts';
 import { eachSaving } from '../functions/actions/resize/savings/read.ts';
+import type { GuardState } from '../functions/actions/upgrade/guard.ts';
 import { conflicting } from '../sandbox/gke/operations.ts';
 import { table } from '../sandbox/kube/objects.ts';
 import type { Context } from '../shared/context.ts';
@@ -111,7 +112,7 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
       upgradeAutopilotNodes(environment, run);
     }
 
-    const awaited = live.filter(({ action }) => action !== 'guard' || minute < GUARDS_END);
+    const awaited = live.filter((run) => minute < GUARDS_END || !watchesPausedUpgrade(run));
     const hasActiveRun = awaited.some((run) => !waitsForBrokenWorkload(run, minute));
     const hasNewEntries = entries.length > entriesSeen;
     if (hasActiveRun || hasNewEntries) end = Math.max(end, minute + IDLE_MS);
@@ -153,6 +154,12 @@ async function runUntil(environment: Environment, end: number): Promise<void> {
 async function readAll<T>({ reliableStore }: Environment, kind: RecordKind<T>): Promise<T[]> {
   const found = await new Transaction(reliableStore).scan(kind, { by: 'createdAt', limit: Infinity });
   return [...found.values()].reverse();
+}
+
+/** Such a guard goes on for weeks. One that follows a resumed upgrade, or soaks, is about to give its verdict. */
+function watchesPausedUpgrade({ action, phase }: RunSummary): boolean {
+  if (action !== 'guard') return false;
+  return (phase.progress?.state as GuardState | undefined)?.stage.name === 'paused';
 }
 
 /** After a bad deploy, a rotation waits for days for a workload that will never be healthy. */
