@@ -128,6 +128,13 @@ export const upgrade: Mutant[] = [
     test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'withdrew for a while' },
   },
   {
+    without: 'keeping an upgrade on Autopilot in spite of outdated listings',
+    file: 'functions/actions/upgrade/autopilot.ts',
+    find: 'if (lastChange && (await isOutdated(view, pool, newest))) return {};',
+    replacement: '',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'with outdated listings' },
+  },
+  {
     without: 'a guard for a retry while the last one lists clusters',
     file: 'functions/actions/upgrade/respond.ts',
     find: 'await unlock(step, guardLock(run.target));',

@@ -40,7 +40,7 @@ export async function noteCompletion(
 
 /** The upgrade that a pool's newest operation is a part of, if the pool has a version that steward has yet to remember. */
 export async function hintOnAutopilot(
-  view: RecordsView & { now: number },
+  view: RecordsView & Pick<ClusterView, 'gke' | 'now'>,
   name: string | undefined,
   newest: Operation | undefined,
 ): Promise<UpgradeHint> {
@@ -55,8 +55,22 @@ export async function hintOnAutopilot(
   const isHigher = lastChange !== undefined && compareVersions(pool.version, lastChange.to) > 0;
   const isRecent = newest !== undefined && now - (newest.endedAt ?? now) <= DAY;
   if (isHigher && isRecent) return { operation: newest.name, from: lastChange.to, to: pool.version };
+  if (lastChange && (await isOutdated(view, pool, newest))) return {};
   await editUpgrades(records, cluster.id, name, { lastChange: { to: pool.version } });
   return {};
+}
+
+/** A reconciliation that stalled, or got a partial list of operations, can know less than the record does. */
+async function isOutdated(
+  { gke, cluster }: Pick<ClusterView, 'gke' | 'cluster'>,
+  pool: Pool,
+  newest: Operation | undefined,
+): Promise<boolean> {
+  const { pools } = await gke.cluster(cluster);
+  if (pools.find(({ name }) => name === pool.name)?.version !== pool.version) return true;
+  const operations = await gke.operations(cluster);
+  const current = operations.find((each) => each.pool === pool.name && each.type === 'UPGRADE_NODES');
+  return current?.name !== newest?.name;
 }
 
 /**

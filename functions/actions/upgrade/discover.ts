@@ -43,7 +43,8 @@ async function discoverUpgrade(view: Reconciliation, pool: string | undefined): 
   const hint = await hintOnAutopilot(view, pool, newest);
   if (!newest || !isRecent(newest, now)) return;
   const { seen, lastUndoneAt = 0 } = await readUpgrades(records, cluster.id, pool);
-  if (seen === newest.name) return;
+  // The operation may have been seen beside a listing of the pool from before it began.
+  if (seen === newest.name && !hint.operation) return;
 
   const upgrade = await latestUpgrade(view, pool, hint, view.operations);
   // Another operation on the nodes, such as a rotation's, can follow an upgrade before a reconciliation has seen it.

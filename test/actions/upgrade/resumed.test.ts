@@ -1,9 +1,11 @@
 // The maintenance window closes during an upgrade. GKE shows it as cancelled, and resumes it in the next window.
 import { latestUpgrade } from '../../../functions/actions/upgrade/history.ts';
+import { readUpgrades } from '../../../functions/actions/upgrade/records.ts';
 import { NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { cancel, rollBack } from '../../../sandbox/gke/upgrade.ts';
+import { transact } from '../../../shared/store/transaction.ts';
 import { HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
-import { at } from '../../support/world.ts';
+import { at, DEV } from '../../support/world.ts';
 import { BAD, guarded } from './scenes.ts';
 
 /** The window closes at 08:18, when half of the pool has been upgraded. */
@@ -200,6 +202,53 @@ test('on Autopilot, a resumption is guarded if the upgrade had stopped before it
     { result: { outcome: 'upgrade-cancelled' } },
     { cause: { trigger: 'notification' }, result: { verdict: 'healthy', from: OLD_VERSION } },
   ]);
+});
+
+describe('on Autopilot, after a reconciliation with outdated listings', () => {
+  async function unnotified() {
+    const world = await guarded({ dev: { autopilot: true } });
+    const { gke } = world.context;
+    world.deliver = async () => true;
+    world.listings = {
+      clusters: await gke.clusters(DEV.split('/')[0]),
+      projectOperations: await gke.projectOperations(DEV.split('/')[0]),
+    };
+    return world;
+  }
+
+  /** The lists of the whole project are those from before the upgrade. */
+  async function runWithOld(world, method, duration) {
+    const { gke } = world.context;
+    const read = gke[method];
+    gke[method] = async (project, location) =>
+      location ? read.call(gke, project, location) : world.listings[method];
+    await world.runFor(duration);
+    gke[method] = read;
+  }
+
+  test('a resumption is still known as a part of its upgrade', async () => {
+    const world = await unnotified();
+    const first = world.upgrade();
+    cancel(world.sandbox.world, world.cluster, first);
+    await world.settle();
+    await runWithOld(world, 'clusters', 10 * MINUTE);
+    const { name } = world.upgrade();
+    await world.settle();
+    const [, guard] = await world.runsOf('guard');
+    expect(guard).toMatchObject({ triggerData: { operation: name }, result: { from: OLD_VERSION } });
+    const { lastChange } = await transact(world.context.store, (records) =>
+      readUpgrades(records, DEV, 'apps'),
+    );
+    expect(lastChange.startedAt).toBe(first.startedAt);
+  });
+
+  test.each(['clusters', 'projectOperations'])('an upgrade is still found (%s)', async (method) => {
+    const world = await unnotified();
+    world.upgrade();
+    await runWithOld(world, method, 45 * MINUTE);
+    await world.settle();
+    expect(await world.runsOf('guard')).toMatchObject([{ result: { from: OLD_VERSION, to: NEW_VERSION } }]);
+  });
 });
 
 test('an upgrade run whose operation a person cancels ends, and frees its pool', async () => {
