@@ -2,8 +2,9 @@
 import type { ApiReport } from '../../functions/triggers/api/report.ts';
 import { answer } from '../../functions/triggers/http.ts';
 import { ops } from '../../functions/triggers/ops.ts';
+import { attributedRule } from '../../shared/engine/attribution.ts';
 import { audit, type AuditEntry } from '../../shared/engine/audit.ts';
-import { attributedRule, isFinal } from '../../shared/engine/run.ts';
+import { isFinal } from '../../shared/engine/run.ts';
 import { Transaction } from '../../shared/store/transaction.ts';
 import { iso } from '../../shared/time/instant.ts';
 import type { RunSummary } from '../simulation.ts';

@@ -2,6 +2,7 @@
 import type { Advice, SuggestedCommand } from '../commands.ts';
 import type { StoredImpact } from '../impact.ts';
 import { DAY } from '../time/duration.ts';
+import type { Attribution } from './attribution.ts';
 import type { ReasonCode } from './reason-code.ts';
 
 const FINAL_STATUSES = ['planned', 'succeeded', 'failed', 'refused', 'cancelled'] as const;
@@ -42,13 +43,6 @@ export interface Cause {
   dueAt?: number | undefined;
   /** The run that started this one. */
   parent?: string | undefined;
-}
-
-/** Whom the audit names for a run's writes. It gives no right, and stands in for no approval. */
-export interface Attribution extends Pick<Cause, 'trigger' | 'by' | 'rule'> {
-  approvedBy: string[];
-  /** Those of the approvers who did without any others. Absent if none did. */
-  breakGlass?: { by: string; reason: string }[] | undefined;
 }
 
 /** What a run means to do, in words. A dry run stops at this. */
@@ -307,30 +301,3 @@ export function givesUpAt(run: Run): number | undefined {
 }
 
 export const LONGEST_REASON = 4000;
-
-export function attributionOf({ cause, onBehalfOf, grants = [] }: Run): Attribution {
-  const { trigger, by } = onBehalfOf ?? cause;
-  const approvers = [...(onBehalfOf?.approvedBy ?? []), ...grants.map((grant) => grant.by)];
-  const breakGlass = [...(onBehalfOf?.breakGlass ?? [])];
-  for (const grant of grants) {
-    if (grant.breakGlass) breakGlass.push({ by: grant.by, reason: grant.breakGlass });
-  }
-  return {
-    trigger,
-    by,
-    rule: attributedRule(cause) ?? onBehalfOf?.rule,
-    approvedBy: [...new Set(approvers)],
-    breakGlass: breakGlass.length > 0 ? breakGlass : undefined,
-  };
-}
-
-/** For a run that follows from this one: the same requester and rule, but none of the approvals. */
-export function followUpOf(run: Run): Attribution {
-  const { trigger, by, rule } = attributionOf(run);
-  return { trigger, by, rule, approvedBy: [] };
-}
-
-/** The rule that people see a run and its writes under. */
-export function attributedRule({ rule, undoes }: Cause): string | undefined {
-  return undoes ?? rule;
-}

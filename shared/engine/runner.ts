@@ -23,7 +23,7 @@ import { requestStop } from './steer.ts';
 import { countStoppedWorker, resetStoppedWorkers } from './stopped-workers.ts';
 
 /** A task can arrive a little early by our clock. */
-const CLOCK_SKEW_MS = SECOND;
+const EARLY_TASK_MS = SECOND;
 /** After this many, the run goes on in another task, so that no one task runs out of time. */
 const MOST_STEPS = 20;
 
@@ -58,7 +58,7 @@ function isDue(run: Run, worker: string, now: number): boolean {
   // A child that ends wakes its parent without touching the parent's record.
   if (run.waiting?.on === 'children') return true;
   if (run.waiting?.on === 'approval' && run.ownedChildren.length > 0) return true;
-  return (run.wakeAt ?? 0) <= now + CLOCK_SKEW_MS;
+  return (run.wakeAt ?? 0) <= now + EARLY_TASK_MS;
 }
 
 async function tryStep(context: Context, records: Transaction, run: Run, worker: string): Promise<Outcome> {

@@ -7,9 +7,10 @@ import type { Services } from '../services.ts';
 import type { Transaction } from '../store/transaction.ts';
 import { tryToWake } from '../task.ts';
 import { findAction } from './action.ts';
+import { attributedRule } from './attribution.ts';
 import { whyWithdrawn } from './coverage.ts';
 import { emitAbout, logFields } from './run-messages.ts';
-import { attributedRule, targetOf, type Cause, type Run } from './run.ts';
+import { targetOf, type Cause, type Run } from './run.ts';
 import { runs } from './runs.ts';
 import type { FleetView, RunRequest } from './view.ts';
 

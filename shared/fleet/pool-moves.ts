@@ -1,8 +1,9 @@
 // A move is a drain, a replacement or a retirement of a pool. While one is on record, nothing else changes that pool.
 import type { Autoscaling } from '../clients/gke-model.ts';
 import { suggestCommand, type SuggestedCommand } from '../commands.ts';
+import { attributedRule, followUpOf } from '../engine/attribution.ts';
 import { wait, type Wait } from '../engine/outcome.ts';
-import { attributedRule, followUpOf, type Run } from '../engine/run.ts';
+import type { Run } from '../engine/run.ts';
 import type { Child, ChildContract, Step } from '../engine/step.ts';
 import type { RunRequest } from '../engine/view.ts';
 import type { ClusterView } from '../engine/view.ts';

@@ -3,7 +3,7 @@ import { CallError } from '../../../shared/clients/errors.ts';
 import { parseClusterName } from '../../../shared/clients/names.ts';
 import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { concurrently } from '../../../shared/concurrently.ts';
-import { attributionOf, type Attribution } from '../../../shared/engine/run.ts';
+import { attributionOf, type Attribution } from '../../../shared/engine/attribution.ts';
 import { CALLS_AT_ONCE } from '../../../shared/fleet/list-groups.ts';
 import { ROLLOUT_CLUSTER, type Assignment } from './cluster-state.ts';
 import type { Wave } from './policy.ts';
