@@ -1,5 +1,5 @@
 import { DateTime } from 'luxon';
-import { parsePastDay } from '../../shared/time/moment.ts';
+import { namesZone, parsePastDay } from '../../shared/time/moment.ts';
 import { parseZone } from '../../shared/time/zone.ts';
 
 export interface ClockOptions {
@@ -21,8 +21,7 @@ export type Clock = ReturnType<typeof clockOf>;
 /** `--since` and `--until` for the API. A day such as monday is the user's own, so it gets their zone. */
 export function periodOf({ since, until }: { since: string; until?: string }, clock: Clock) {
   const inOwnZone = (text: string) => {
-    const namesZone = /\/| (utc|gmt)\s*$/i.test(text);
-    const isLocalDay = !namesZone && clock.zone.includes('/') && parsePastDay(text) !== undefined;
+    const isLocalDay = parsePastDay(text) !== undefined && !namesZone(text) && clock.zone.includes('/');
     return isLocalDay ? `${text} ${clock.zone}` : text;
   };
   return { since: inOwnZone(since), until: until && inOwnZone(until) };

@@ -20,7 +20,7 @@ const TIME_OF_DAY = /(?:^| )(?:at )?(?:(\d\d?):(\d\d) ?([ap]m)?|(\d\d?) ?([ap]m)
 
 /** A time with no offset and no zone of its own is in `defaultZone`. A day with no time is its start. */
 export function parseMoment(text: string, now: number, defaultZone = 'UTC'): number {
-  const { rest, zone = defaultZone } = splitZone(text.trim().replace(/\s+/g, ' '));
+  const { rest, zone = defaultZone } = splitZone(text);
   const words = rest.toLowerCase();
   if (words === 'now') return now;
   const hasOffset = /^\d{4}\D.*:\d\d.*(z|[+-]\d\d(:?\d\d)?)$/.test(words);
@@ -44,7 +44,7 @@ export function parseMoment(text: string, now: number, defaultZone = 'UTC'): num
  * A weekday is the last one that has come. It returns undefined for any other text.
  */
 export function parsePastDay(text: string): ((now: number) => number) | undefined {
-  const { rest, zone = 'UTC' } = splitZone(text.trim().replace(/\s+/g, ' '));
+  const { rest, zone = 'UTC' } = splitZone(text);
   const { day, msIntoDay } = splitTimeOfDay(rest.toLowerCase());
   const name = day.replace(/^last /, '');
   const weekday = weekdayNamed(name);
@@ -59,12 +59,18 @@ export function parsePastDay(text: string): ((now: number) => number) | undefine
   };
 }
 
+/** Whether the text ends in a zone of its own. */
+export function namesZone(text: string): boolean {
+  return splitZone(text).zone !== undefined;
+}
+
 /** From Sunday = 0, or -1. */
 function weekdayNamed(name: string): number {
   return WEEKDAYS.findIndex((each) => name.length >= 3 && each.startsWith(name));
 }
 
-function splitZone(text: string): { rest: string; zone?: string } {
+function splitZone(typed: string): { rest: string; zone?: string } {
+  const text = typed.trim().replace(/\s+/g, ' ');
   const [, rest, zone] = /^(.+) (utc|gmt|[a-z]+\/[\w/+-]+)$/i.exec(text) ?? [];
   if (rest && zone) return { rest, zone: parseZone(zone) };
   // `parseZone` refuses an abbreviation, and names the zone to write.
