@@ -74,9 +74,9 @@ export const resize: Mutant[] = [
   },
   {
     without: "waiting for a wake-up's nodes to be Ready",
-    file: 'functions/actions/resize/steps.ts',
-    find: 'if (shortZones.length === 0) return after',
-    replacement: 'if (true) return after',
+    file: 'functions/actions/resize/ready-nodes.ts',
+    find: 'if (shortZones.length === 0) return undefined',
+    replacement: 'if (true) return undefined',
     check: 'claims',
     needs: [hasOutage('stock-out', 36 * MINUTE)],
   },
@@ -221,5 +221,22 @@ export const resize: Mutant[] = [
     find: " || statusOf(run) === 'failed'",
     replacement: '',
     test: { file: 'test/actions/resize/stalls.test.ts', name: 'fails while its cluster cannot be read' },
+  },
+  {
+    without: 'restoring a zone that is short while the total is not',
+    file: 'functions/actions/resize/compute-change.ts',
+    find: 'isSizeStewards && isAnyZoneShort(live, saved.owner, sizeWithoutPeak)',
+    replacement: 'false',
+    test: {
+      file: 'test/actions/resize/schedule.test.ts',
+      name: 'gets back the zone that a half-failed peak',
+    },
+  },
+  {
+    without: 'waiting for the nodes of a wake-up that also removes some',
+    file: 'functions/actions/resize/recovery.ts',
+    find: 'if (booting) return booting;',
+    replacement: '',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'shrinks one zone and grows another' },
   },
 ];

@@ -12,6 +12,7 @@ import {
 } from '../../../shared/workloads/drain/recovery.ts';
 import { liftCordons } from './cordons.ts';
 import { isAsleep } from './desired-state.ts';
+import { awaitReadyNodes } from './ready-nodes.ts';
 import { describeResize } from './result.ts';
 import type { Shrink } from './shrink.ts';
 import type { Recovery, Resized, ResizeOutcome, ResizeStep, State } from './state.ts';
@@ -51,6 +52,8 @@ export async function awaitWorkloads(step: ResizeStep, pool: Pool): Promise<Resi
   let found: Aftermath;
   try {
     found = await reopenAndCheck(step, recovery);
+    const booting = needsReadyNodes(step) ? await awaitReadyNodes(step, pool, result.after.nodes) : undefined;
+    if (booting) return booting;
   } catch (error) {
     if (!(error instanceof CallError)) throw error;
     const problem = `Its workloads could not be checked. ${sentence(error.message)}`;
@@ -79,6 +82,13 @@ export async function awaitWorkloads(step: ResizeStep, pool: Pool): Promise<Resi
   }
   if (checked.outcome !== result.outcome) return endBadly(step, sentences.join(' '), checked);
   return done(sentences.join(' '), { result: checked });
+}
+
+/** A wake-up vouches for its nodes even if it has removed some. A size that shrinks one zone can grow another. */
+function needsReadyNodes({ run, state: { seen, change, desired } }: ResizeStep): boolean {
+  if (run.action === 'wake') return true;
+  const { nodesPerZone = 0 } = change;
+  return !isAsleep(desired) && Object.values(seen.nodes).some((count) => count < nodesPerZone);
 }
 
 /** A run that may do harm does not wait for Pods that lack room, unless lifting its cordons has just made some. */

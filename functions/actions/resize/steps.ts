@@ -2,11 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeAutoscaling, sameAutoscaling } from '../../../shared/clients/autoscaling.ts';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
-import { isReady, ZONE_LABEL } from '../../../shared/clients/kube-model.ts';
 import { commandLine } from '../../../shared/commands.ts';
-import { fail, next, wait } from '../../../shared/engine/outcome.ts';
-import { MINUTE } from '../../../shared/time/duration.ts';
-import { nodesOfPool } from '../../../shared/workloads/drain/cordon.ts';
+import { fail, next } from '../../../shared/engine/outcome.ts';
 import { describeNodes, undoCommands } from './describe.ts';
 import { isAsleep } from './desired-state.ts';
 import { drainNodes, reopenPassedOver } from './drain.ts';
@@ -15,6 +12,7 @@ import { assessChange } from './plan.ts';
 import { shrinksPool } from './planned-change.ts';
 import { poolOf } from './preconditions.ts';
 import { countingNodes } from './progress.ts';
+import { awaitReadyNodes } from './ready-nodes.ts';
 import { editPool, type PoolRecord } from './records.ts';
 import { awaitWorkloads } from './recovery.ts';
 import { noteResizing } from './resizings.ts';
@@ -26,7 +24,6 @@ import { afterChange, hasInEveryZone, meanSize, totalNodes } from './settings.ts
 import type { NodeCounts, PoolSettings } from './settings.ts';
 import type { ResizeOutcome, ResizeStep, Result, StepName } from './state.ts';
 import { mayBeSurge, throwIfUpgrading } from './surge.ts';
-import { addsCapacity, BOOT_PATIENCE_MS } from './urgency.ts';
 import { retryLater, writeToPool } from './write-pool.ts';
 
 export const steps: Record<StepName, (step: ResizeStep) => Promise<ResizeOutcome>> = {
@@ -170,16 +167,7 @@ async function hasBecomeHarmful(step: ResizeStep, pool: Pool): Promise<boolean> 
 async function awaitNodes(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   const sizes = await step.gke.poolSizes(pool);
   if (totalNodes(sizes) === 0) return nextStep(step);
-  const ready = (await nodesOfPool(step.kube, pool.name)).filter(isReady);
-  step.state.readyNodes = ready.length;
-  const readyByZone = Map.groupBy(ready, ({ metadata }) => metadata.labels?.[ZONE_LABEL]);
-  const shortZones = Object.entries(sizes)
-    .filter(([zone, size]) => (readyByZone.get(zone)?.length ?? 0) < size)
-    .map(([zone]) => zone);
-  if (shortZones.length === 0) return afterNodesAreReady(step, pool, sizes);
-
-  const reason = `${ready.length} of ${totalNodes(sizes)} nodes are Ready; waiting for more in ${shortZones.join(', ')}.`;
-  return wait(reason, { id: 'nodes', patienceMs: addsCapacity(step.run) ? BOOT_PATIENCE_MS : 30 * MINUTE });
+  return (await awaitReadyNodes(step, pool, sizes)) ?? afterNodesAreReady(step, pool, sizes);
 }
 
 /** If nothing else is left to do, the run ends in this step, with the sizes that it has just seen Ready. */

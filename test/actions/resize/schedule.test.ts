@@ -335,6 +335,19 @@ describe("faults and other people's changes", () => {
     expect(state(world)).toEqual({ sizes, autoscaling: autoscaling ?? {} });
   });
 
+  test('a wake-up that shrinks one zone and grows another is done only when the new nodes are Ready', async () => {
+    const peak = { ...PEAK, during: 'Tue 02:00-04:00 UTC', atLeast: { nodesPerZone: 2 } };
+    const world = await fleet({ rules: [NIGHTS, peak], switches: { failedResizeKeepsTarget: false } });
+    await world.runUntil(NIGHT);
+    world.pool().trouble.growth = 'stockout';
+    await world.ask({ action: 'resize', pool: 'apps', nodesPerZone: 4 });
+    expect(world.sizes()).toEqual([4, 4, 0]);
+    world.pool().trouble = { deadVersion: world.pool().template };
+    await world.runUntil(at('2027-01-05T03:00Z'));
+    expect({ nodes: world.nodes().length, ready: world.sizes() }).toEqual({ nodes: 6, ready: [2, 2, 0] });
+    expect(await world.runsOf('wake')).toMatchObject([{ status: 'waiting' }]);
+  });
+
   test('a wake-up with no quota keeps trying, and tells a person once', async () => {
     const world = await autoscaled();
     await world.runUntil(NIGHT);
