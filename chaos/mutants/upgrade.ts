@@ -135,6 +135,13 @@ export const upgrade: Mutant[] = [
     test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'with outdated listings' },
   },
   {
+    without: 'keeping the later of two upgrades on Autopilot',
+    file: 'functions/actions/upgrade/autopilot.ts',
+    find: 'known.startedAt > firstStartedAt',
+    replacement: 'false',
+    test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'take the place of a later one' },
+  },
+  {
     without: 'a guard for a retry while the last one lists clusters',
     file: 'functions/actions/upgrade/respond.ts',
     find: 'await unlock(step, guardLock(run.target));',

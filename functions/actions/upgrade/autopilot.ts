@@ -22,6 +22,8 @@ export async function rememberUpgrade(
   if (!autopilotPool(view, name)) return;
   const known = (await readUpgrades(records, cluster.id, name)).lastChange;
   if (known?.to === to && known.from) return;
+  // A worker that stalled can bring news of an upgrade that another has followed.
+  if (known?.startedAt !== undefined && known.startedAt > firstStartedAt) return;
   const lastChange = { from, to, startedAt: firstStartedAt };
   await editUpgrades(records, cluster.id, name, { lastChange });
 }

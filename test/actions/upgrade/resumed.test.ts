@@ -1,4 +1,5 @@
 // The maintenance window closes during an upgrade. GKE shows it as cancelled, and resumes it in the next window.
+import { rememberUpgrade } from '../../../functions/actions/upgrade/autopilot.ts';
 import { latestUpgrade } from '../../../functions/actions/upgrade/history.ts';
 import { readUpgrades } from '../../../functions/actions/upgrade/records.ts';
 import { NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
@@ -240,6 +241,19 @@ describe('on Autopilot, after a reconciliation with outdated listings', () => {
       readUpgrades(records, DEV, 'apps'),
     );
     expect(lastChange.startedAt).toBe(first.startedAt);
+  });
+
+  test('an upgrade does not take the place of a later one', async () => {
+    const { context, cluster: name } = await unnotified();
+    const later = { from: NEW_VERSION, to: '1.34.1-gke.100', startedAt: at('2027-01-04T10:00Z') };
+    const earlier = { from: OLD_VERSION, to: NEW_VERSION, startedAt: at('2027-01-04T09:00Z') };
+    const cluster = await context.gke.cluster(name);
+    const { lastChange } = await transact(context.store, async (records) => {
+      for (const { startedAt, ...versions } of [later, earlier])
+        await rememberUpgrade({ cluster, records }, 'apps', { ...versions, firstStartedAt: startedAt });
+      return readUpgrades(records, DEV, 'apps');
+    });
+    expect(lastChange).toEqual(later);
   });
 
   test.each(['clusters', 'projectOperations'])('an upgrade is still found (%s)', async (method) => {
