@@ -69,13 +69,22 @@ function allowedValues(pool: PoolTrace): number[] {
       isCertain: succeededAlone(pool, run),
     })),
     // These come second, so that a direct change wins over a request that ends in the same instant.
-    ...directChanges.map(({ at, to }) => ({ at, to, isCertain: !racesWithSteward(pool, at) })),
+    ...directChanges.map(({ at, to, result }) => ({
+      at,
+      to,
+      isCertain: !racesWithSteward(pool, at) && !hasFallenBack(pool, result),
+    })),
   ];
 
   let values = [spec.autoscaling?.maxNodeCount ?? spec.nodes];
   for (const { to, isCertain } of choices.sort((a, b) => a.at - b.at))
     values = isCertain ? [to] : [...values, to];
   return values;
+}
+
+/** Whether GKE failed a person's resize, and did not keep the size that they had asked for. */
+function hasFallenBack({ trace: { world } }: PoolTrace, operation = ''): boolean {
+  return world.operations[operation]?.error !== undefined && !world.switches.failedResizeKeepsTarget;
 }
 
 function succeededAlone(pool: PoolTrace, request: RunSummary): boolean {

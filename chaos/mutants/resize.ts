@@ -6,7 +6,7 @@ export const resize: Mutant[] = [
   {
     without: "keeping the owner's size while steward's is in place",
     file: 'functions/actions/resize/ownership.ts',
-    find: 'nodes: isSizeStewards ? owner.nodes : live.nodes',
+    find: 'nodes: isSizeStewards ? savedNodes : live.nodes',
     replacement: 'nodes: live.nodes',
     check: 'pools',
     needs: [isAbout('sizes')],
@@ -238,5 +238,33 @@ export const resize: Mutant[] = [
     find: 'if (booting) return booting;',
     replacement: '',
     test: { file: 'test/actions/resize/schedule.test.ts', name: 'shrinks one zone and grows another' },
+  },
+  {
+    without: "waiting for a person's resize that may fail",
+    file: 'functions/actions/resize/steps.ts',
+    find: 'desired && (await confirmOwnersSize(step, pool))',
+    replacement: 'undefined',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'is not lost to a person' },
+  },
+  {
+    without: "a new plan after a person's resize has failed",
+    file: 'functions/actions/resize/steps.ts',
+    find: 'await hasFallenBack(step, pool, sizes)',
+    replacement: 'false',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'is not lost to a person' },
+  },
+  {
+    without: "waking the zone that a person's resize left asleep",
+    file: 'functions/actions/resize/ownership.ts',
+    find: '!isWhollyStewards && leftZoneAsleep(observed, sizes.accepted, owner)',
+    replacement: 'false',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'is not lost to a person' },
+  },
+  {
+    without: 'undoing a sleep that could not finalize',
+    file: 'functions/actions/resize/reconcile.ts',
+    find: 'await finalizeForEndedRun(view, pool, record);',
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'a sleep that fails while' },
   },
 ];

@@ -12,7 +12,7 @@ import { describeAutoscaling, limitFields, sameAutoscaling } from '../../../shar
 import type { Autoscaling, Pool } from '../../../shared/clients/gke-model.ts';
 import { describeNodes } from './describe.ts';
 import type { PoolRecord, SavedSettings, StewardValues } from './records.ts';
-import { hasInEveryZone, type PoolSettings } from './settings.ts';
+import { hasInEveryZone, inEveryZone, type PoolSettings } from './settings.ts';
 
 /** A pool as GKE has it now, and steward's record of it. */
 export interface ObservedPool {
@@ -25,6 +25,8 @@ export interface Ownership {
   /** The saved settings, with the rule applied to them. */
   saved: SavedSettings & { owner: PoolSettings };
   isSizeStewards: boolean;
+  /** The owner's resize reached some zones, and left another asleep. Steward has to wake that one, to their size. */
+  isPartlyResized: boolean;
   /** When the unanswered writes were sent that have now arrived. */
   lateWrites: number[];
   /** What the owner has changed during a sleep or a peak, in sentences. */
@@ -37,7 +39,11 @@ export function findOwnership(observed: ObservedPool): Ownership {
   const { owner = live, sizes, autoscaling } = record.saved ?? noSavedSettings();
 
   const lateSize = findLateSize(observed, sizes, owner);
-  const isSizeStewards = lateSize !== undefined || showsAcceptedSize(observed, sizes.accepted, owner);
+  const isWhollyStewards = lateSize !== undefined || showsAcceptedSize(observed, sizes.accepted, owner);
+  const isPartlyResized = !isWhollyStewards && leftZoneAsleep(observed, sizes.accepted, owner);
+  const isSizeStewards = isWhollyStewards || isPartlyResized;
+  const askedFor = inEveryZone(observed.pool.lastResizedTo, Object.keys(live.nodes));
+  const savedNodes = isPartlyResized ? askedFor : owner.nodes;
   const acceptedSizes = lateSize ? [...sizes.accepted, lateSize.value] : sizes.accepted;
 
   const lateAutoscaling = findLateAutoscaling(live.autoscaling, autoscaling, owner.autoscaling);
@@ -48,10 +54,12 @@ export function findOwnership(observed: ObservedPool): Ownership {
   const isAutoscalingStewards = candidates.some((value) => sameAutoscaling(value, live.autoscaling));
   if (!isAutoscalingStewards) ownerChanges.push(...describeOwnersAutoscaling(observed));
   if (!isSizeStewards) ownerChanges.push(...describeOwnersSize(observed));
+  else if (!isDeepStrictEqual(savedNodes, owner.nodes))
+    ownerChanges.push(...describeOwnersSize({ ...observed, live: { ...live, nodes: savedNodes } }));
 
   return {
     saved: {
-      owner: { nodes: isSizeStewards ? owner.nodes : live.nodes, autoscaling: ownersAutoscaling },
+      owner: { nodes: isSizeStewards ? savedNodes : live.nodes, autoscaling: ownersAutoscaling },
       sizes: {
         accepted: isSizeStewards ? acceptedSizes : [],
         unanswered: sizes.unanswered.filter((write) => write !== lateSize),
@@ -62,6 +70,7 @@ export function findOwnership(observed: ObservedPool): Ownership {
       },
     },
     isSizeStewards,
+    isPartlyResized,
     lateWrites: [lateSize, lateAutoscaling].flatMap((write) => write?.sentAt ?? []),
     ownerChanges,
   };
@@ -90,6 +99,15 @@ function showsAcceptedSize(observed: ObservedPool, accepted: number[], owner: Po
   if (!isUnfinished || wasResizedToThis) return false;
   const ends = [...accepted, ...Object.values(owner.nodes)];
   return counts.every((count) => count >= Math.min(...ends) && count <= Math.max(...ends));
+}
+
+/** In a stock-out, one zone can fall back to the size that steward gave it while the others take the new one. */
+function leftZoneAsleep({ pool, live }: ObservedPool, accepted: number[], owner: PoolSettings): boolean {
+  const largest = Math.max(...Object.values(live.nodes));
+  if (live.autoscaling.enabled || largest !== pool.lastResizedTo) return false;
+  return Object.entries(live.nodes).some(
+    ([zone, count]) => accepted.includes(count) && count < Math.min(largest, owner.nodes[zone] ?? 0),
+  );
 }
 
 /** An unanswered write has arrived if the pool shows its value, and would not show that value without it. */

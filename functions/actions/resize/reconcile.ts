@@ -8,6 +8,7 @@ import type { Reconciliation, RunRequest } from '../../../shared/engine/view.ts'
 import { covering } from '../../../shared/policy/select.ts';
 import { attemptKey, findSuccessor, isEarlierAttemptWaiting, replacesAttempt } from './attempts.ts';
 import { actionFor, isNormal, onlyUndoes, sameState } from './desired-state.ts';
+import { finalizeRecord } from './finalize.ts';
 import type { Input, TriggerData } from './input.ts';
 import { findLateWrites } from './late-writes.ts';
 import { permittedState } from './permitted.ts';
@@ -79,6 +80,7 @@ async function isUnderWay({ records }: Reconciliation, id: string): Promise<bool
 }
 
 async function reconcilePool(view: Reconciliation, pool: Pool, record: PoolRecord): Promise<void> {
+  await finalizeForEndedRun(view, pool, record);
   dropEndedRequest(view, pool, record);
   giveOverrideAnEnd(view, pool, record);
   const due = dueNow(view, pool, record);
@@ -110,6 +112,14 @@ async function reconcilePool(view: Reconciliation, pool: Pool, record: PoolRecor
     // This run will be refused, which tells a person. Its key leaves out the time, so they are told once.
     await startRun(view, pool, record, due, [due.desired, 'terraform', due.rule?.id, view.policy.revision]);
   }
+}
+
+/** Without this, a sleep that could not finalize would stay half done, or go on although it was cancelled. */
+async function finalizeForEndedRun(view: Reconciliation, pool: Pool, record: PoolRecord): Promise<void> {
+  const run = record.activeRun && (await view.records.get(runs, record.activeRun.id));
+  if (!run || !hasEnded(run)) return;
+  finalizeRecord(view, pool, record, run);
+  writePool(view.records, view.cluster.id, pool.name, record);
 }
 
 /** It must not come back into force when steward takes the pool up again. */

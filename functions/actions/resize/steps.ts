@@ -3,17 +3,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { describeAutoscaling, sameAutoscaling } from '../../../shared/clients/autoscaling.ts';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { commandLine } from '../../../shared/commands.ts';
-import { fail, next } from '../../../shared/engine/outcome.ts';
+import { fail, next, replan } from '../../../shared/engine/outcome.ts';
 import { describeNodes, undoCommands } from './describe.ts';
 import { isAsleep } from './desired-state.ts';
 import { drainNodes, reopenPassedOver } from './drain.ts';
 import { nextStep } from './next-step.ts';
+import { findOwnership } from './ownership.ts';
 import { assessChange } from './plan.ts';
 import { shrinksPool } from './planned-change.ts';
 import { poolOf } from './preconditions.ts';
 import { countingNodes } from './progress.ts';
 import { awaitReadyNodes } from './ready-nodes.ts';
-import { editPool, type PoolRecord } from './records.ts';
+import { editPool, readPool, type PoolRecord } from './records.ts';
 import { awaitWorkloads } from './recovery.ts';
 import { noteResizing } from './resizings.ts';
 import { describeResize } from './result.ts';
@@ -23,7 +24,7 @@ import { dueNow } from './schedule.ts';
 import { afterChange, hasInEveryZone, meanSize, totalNodes } from './settings.ts';
 import type { NodeCounts, PoolSettings } from './settings.ts';
 import type { ResizeOutcome, ResizeStep, Result, StepName } from './state.ts';
-import { mayBeSurge, throwIfUpgrading } from './surge.ts';
+import { awaitSettledSize, latestResize, mayBeSurge, throwIfUpgrading } from './surge.ts';
 import { retryLater, writeToPool } from './write-pool.ts';
 
 export const steps: Record<StepName, (step: ResizeStep) => Promise<ResizeOutcome>> = {
@@ -49,6 +50,8 @@ function withPool(work: (step: ResizeStep, pool: Pool) => Promise<ResizeOutcome>
 async function saveSettings(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   const { run, state } = step;
   const { desired, seen } = state;
+  const unsettled = desired && (await confirmOwnersSize(step, pool));
+  if (unsettled) return unsettled;
   const ownership = await editPool(step, (record) => {
     if (!desired) dropSupersededSleep(record);
     const found = desired
@@ -66,6 +69,20 @@ async function saveSettings(step: ResizeStep, pool: Pool): Promise<ResizeOutcome
   }
   if (isAsleep(desired)) logUndoCommands(step, pool, ownership.saved.owner);
   return nextStep(step);
+}
+
+/**
+ * A size that somebody else has set replaces the saved one for good, so their resize has to have ended first.
+ * If GKE fails it, the pool can fall back to steward's size, and the saved one is needed after all.
+ */
+async function confirmOwnersSize(step: ResizeStep, pool: Pool): Promise<ResizeOutcome | undefined> {
+  const { seen } = step.state;
+  const record = await readPool(step.records, step.cluster.id, pool.name);
+  const hadStewardsSize = (record.saved?.sizes.accepted.length ?? 0) > 0;
+  if (!hadStewardsSize || findOwnership({ pool, live: seen, record }).isSizeStewards) return undefined;
+  const unsettled = await awaitSettledSize(step, pool);
+  if (unsettled) return unsettled;
+  return isDeepStrictEqual(await step.gke.poolSizes(pool), seen.nodes) ? undefined : replan();
 }
 
 /** A requested sleep that this resize has cut short must not start again afterwards. */
@@ -166,8 +183,20 @@ async function hasBecomeHarmful(step: ResizeStep, pool: Pool): Promise<boolean> 
 
 async function awaitNodes(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   const sizes = await step.gke.poolSizes(pool);
+  if (await hasFallenBack(step, pool, sizes)) return replan();
   if (totalNodes(sizes) === 0) return nextStep(step);
   return (await awaitReadyNodes(step, pool, sizes)) ?? afterNodesAreReady(step, pool, sizes);
+}
+
+/**
+ * The run may have found its size already there, from a resize that was still under way. If GKE has failed that one
+ * since, the pool has fewer nodes than anybody asked for.
+ */
+async function hasFallenBack(step: ResizeStep, pool: Pool, sizes: NodeCounts): Promise<boolean> {
+  const planned = afterChange(step.state.seen, step.state.change).nodes;
+  const isShort = Object.entries(sizes).some(([zone, size]) => size < (planned[zone] ?? 0));
+  if (!isShort || pool.autoscaling.enabled) return false;
+  return (await latestResize(step, pool))?.error !== undefined;
 }
 
 /** If nothing else is left to do, the run ends in this step, with the sizes that it has just seen Ready. */

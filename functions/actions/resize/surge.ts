@@ -1,6 +1,7 @@
-// An upgrade adds surge nodes to the instance groups, and those must not be taken for part of the pool's size.
+// While GKE works on a pool, its instance groups can show a size that will not last. An upgrade adds surge nodes,
+// and a resize that fails can fall back. Neither must be taken for the pool's own size.
 import { CallError } from '../../../shared/clients/errors.ts';
-import type { Pool } from '../../../shared/clients/gke-model.ts';
+import type { Operation, Pool } from '../../../shared/clients/gke-model.ts';
 import { LISTING_LAG_MS } from '../../../shared/engine/operations.ts';
 import { wait, type Wait } from '../../../shared/engine/outcome.ts';
 import type { Run } from '../../../shared/engine/run.ts';
@@ -23,6 +24,23 @@ export async function awaitUpgrade(
   return wait(`GKE is upgrading pool ${pool.name} (${upgrade.name}), so its size is not settled.`, {
     id: 'busy',
   });
+}
+
+/** Nothing, once GKE is neither resizing nor upgrading the pool. */
+export async function awaitSettledSize(step: ResizeStep, pool: Pool): Promise<Wait | undefined> {
+  const resize = await latestResize(step, pool);
+  if (!resize || resize.done) return awaitUpgrade(step, pool);
+  return wait(`GKE is resizing pool ${pool.name} (${resize.name}), so its size is not settled.`, {
+    id: 'busy',
+  });
+}
+
+export async function latestResize({ gke, cluster }: ResizeStep, pool: Pool): Promise<Operation | undefined> {
+  const operations = await gke.operations(cluster);
+  return operations
+    .filter(({ type, pool: target }) => type === 'SET_NODE_POOL_SIZE' && target === pool.name)
+    .toSorted((a, b) => a.startedAt - b.startedAt)
+    .at(-1);
 }
 
 /** One surge node can make a pool look as if it had grown by one. */

@@ -116,6 +116,19 @@ test('a wake-up that fails while its cluster cannot be read is started anew', as
   expect(world.pool().autoscaling).toEqual(AUTO);
 });
 
+test('a sleep that fails while its cluster cannot be read is undone', async () => {
+  const world = await fleet({ autoscaling: AUTO });
+  await world.runWhile(() => world.pool().autoscaling.enabled);
+  const denial = { call: /^getCluster$/, code: 7, times: Infinity };
+  world.sandbox.faults.push(denial);
+  await world.runFor(3 * MINUTE);
+  expect((await world.runsOf('sleep'))[0].status).toBe('failed');
+  denial.times = 0;
+  await world.runUntil(at('2027-01-04T08:20Z'));
+  expect(world.sizes()).toEqual([2, 2, 2]);
+  expect(world.pool().autoscaling).toEqual(AUTO);
+});
+
 test('nodes from an autoscaler that a late write switched on do not stand in for the saved size', async () => {
   const world = await simulate({
     clusters: [devCluster({ apps: { autoscaling: AUTO }, workloads: [{ name: 'shop/cart', pool: 'apps' }] })],

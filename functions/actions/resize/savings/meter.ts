@@ -41,8 +41,8 @@ export function noteReading(view: MeterView, observed: ObservedPool): void {
   if (!record.meter && !record.adjustment) return;
   const start = view.now - CLOCK_SKEW_MS - 1;
   record.meter ??= { saving: newSaving(view, pool, 0, start), countedThrough: start };
-  const { saved, isSizeStewards } = findOwnership(observed);
-  const nodes = isSizeStewards ? nodesSaved(observed, saved.owner) : 0;
+  const { saved, isSizeStewards, isPartlyResized } = findOwnership(observed);
+  const nodes = isSizeStewards && !isPartlyResized ? nodesSaved(observed, saved.owner) : 0;
   const reading = { since: view.now, until: view.clock(), nodes };
   record.meter.readings = [...(record.meter.readings ?? []), reading].slice(-MOST_NOTES);
 }
