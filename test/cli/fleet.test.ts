@@ -5,7 +5,7 @@ import { features } from '../../functions/actions/index.ts';
 import { parsePolicy } from '../../shared/policy/parse.ts';
 import { groupsOf } from '../../shared/policy/select.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
-import { background, scratch, scratchFile, STEWARD } from '../support/processes.ts';
+import { background, scratch, scratchFile, STEWARD, terminalInput } from '../support/processes.ts';
 import { steward } from '../support/program.ts';
 import { served } from '../support/served.ts';
 import { eventually, execute } from '../support/system.ts';
@@ -96,9 +96,8 @@ test('an action shows its plan, and changes nothing without a yes', async () => 
     stdout: expect.stringMatching(/from 6 nodes .* to 0 nodes/),
   });
   expect(await run(...SLEEP)).toMatchObject({ code: 2, stderr: expect.stringMatching(/--yes/) });
-  const terminal = ['--require', scratchFile('tty.cjs', 'process.stdin.isTTY = true;')];
   const answering = (answer) => {
-    const child = start(SLEEP, terminal);
+    const child = start(SLEEP, terminalInput());
     child.stdin.end(answer);
     return finish(child);
   };

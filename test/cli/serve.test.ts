@@ -115,11 +115,13 @@ test('under the functions-framework command, a Pub/Sub command reaches GKE throu
   const { world, env, pass } = await outsideFleet({ access: [{ who: ['pubsub'], run: ['resize'] }] });
   const ports = await freePorts(3);
   const [commands, worker, ops] = ports.map((port) => `http://127.0.0.1:${port}`);
+  const loopbackOnly = ['--import', join(ROOT, 'test/deploy/loopback.js')];
+  const framework = join(ROOT, 'node_modules/.bin/functions-framework');
   const children = ['commands', 'worker', 'ops'].map((target, i) =>
-    background(
-      [join(ROOT, 'node_modules/.bin/functions-framework'), `--target=${target}`, `--port=${ports[i]}`],
-      { ...env, STEWARD_WORKER_URL: worker },
-    ),
+    background([...loopbackOnly, framework, `--target=${target}`, `--port=${ports[i]}`], {
+      ...env,
+      STEWARD_WORKER_URL: worker,
+    }),
   );
   await eventually(
     () => children.every(({ output }) => output.stdout.includes('URL:')),

@@ -3,15 +3,14 @@ import { insert, nodesOf, table } from '../../sandbox/kube/objects.ts';
 import { impactBeyond, storeImpacts } from '../../shared/impact.ts';
 import { DAY, MINUTE } from '../../shared/time/duration.ts';
 import { commandFor } from '../support/command.ts';
-import { background, scratchFile, STEWARD } from '../support/processes.ts';
+import { background, STEWARD, terminalInput } from '../support/processes.ts';
 import { served } from '../support/served.ts';
 import { eventually } from '../support/system.ts';
-import { DEV, devCluster, simulate } from '../support/world.ts';
+import { DEV, devCluster, refusedAs, simulate } from '../support/world.ts';
 
 /** Types a command on a terminal, lets `meanwhile` happen while it asks, and then says yes. */
 async function agreeAfter(world, args, meanwhile) {
-  const terminal = ['--require', scratchFile('tty.cjs', 'process.stdin.isTTY = true;')];
-  const child = background([...terminal, STEWARD, ...args, '--json', '--server', await served(world)]);
+  const child = background([...terminalInput(), STEWARD, ...args, '--json', '--server', await served(world)]);
   let isClosed = false;
   child.on('close', () => (isClosed = true));
   const playUntil = (isReached) =>
@@ -79,7 +78,7 @@ test('a growth that has become a shrink is refused', async () => {
   const request = { action: 'resize', pool: 'apps', nodesPerZone: 3 };
   const shown = await world.ask({ ...request, dryRun: true });
   await world.ask({ ...request, nodesPerZone: 5 });
-  expect(await world.ask({ ...request, shownPlan: shown.id })).toMatchObject({ status: 'refused' });
+  expect(await world.ask({ ...request, shownPlan: shown.id })).toMatchObject(refusedAs('outdated'));
   expect(world.sizes()).toEqual([5, 5, 5]);
 });
 
@@ -107,7 +106,8 @@ describe('a sleep that cannot be planned yet, as GKE is upgrading the pool', () 
     await world.runWhile(() => world.sandbox.cluster(DEV).busyWith.length > 0);
     addBarePod(world, 'unseen');
     const { id } = (await world.runsOf('sleep')).find(({ dryRun }) => !dryRun);
-    expect([(await world.finish(id)).status, world.sizes()]).toEqual(['refused', [2, 2, 2]]);
+    expect(await world.finish(id)).toMatchObject(refusedAs('outdated'));
+    expect(world.sizes()).toEqual([2, 2, 2]);
   });
 });
 

@@ -50,7 +50,7 @@ test('a token is shared until it is about to end, or is refused', async () => {
 test.each([
   [503, {}],
   [200, Buffer.from('{"access_token":"secret"')],
-])('an answer %i without a token is a passing fault, and is not quoted', async (...answer) => {
+])('an answer %i without a token is a transient fault, and is not quoted', async (...answer) => {
   const { state, token } = await setUp();
   state.answer = answer;
   const error = await token().catch((error) => error);

@@ -96,11 +96,10 @@ test("another site's form changes nothing", async () => {
   await once(other.listen(0, '127.0.0.1'), 'listening');
   onCleanup(() => other.close().closeAllConnections());
   await page.goto(`http://127.0.0.1:${other.address().port}`);
-  await press('Win');
   expect({
-    content: await page.content(),
+    status: await press('Win'),
     paused: (await world.get('/v1/status')).body.pause.paused,
-  }).toEqual({ content: expect.stringContaining('403'), paused: false });
+  }).toEqual({ status: 403, paused: false });
 });
 
 test('a fleet of 1,000 is a light page that can be turned and filtered', async () => {

@@ -242,9 +242,11 @@ describe("gcloud's listing", () => {
 
   test.each(['utf8', 'utf16le'])('as PowerShell saves it, in %s', async (encoding) => {
     const text = `\ufeff${JSON.stringify([listed], null, 2).replaceAll('\n', '\r\n')}`;
+    const before = Date.now();
     const { clusters, now } = await readQuietly(scratchFile('clusters.json', Buffer.from(text, encoding)));
     expect(clusters).toMatchObject([{ id: DEV }]);
-    expect(Date.now() - now).toBeLessThan(5 * MINUTE);
+    expect(now).toBeGreaterThan(before - MINUTE);
+    expect(now).toBeLessThanOrEqual(Date.now());
   });
 
   test('below a line of other text is refused for that line', () => {

@@ -3,8 +3,7 @@ import { statusOf, stepOf } from '../../shared/engine/run.ts';
 import { existsSync, globSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Simulation } from '../../cli/simulation.ts';
-import { Sandbox } from '../../sandbox/sandbox.ts';
-import { ID, playOut, SCENES } from './scenes.ts';
+import { playOut, policyOf, sandboxOf, SCENES, withoutKeys } from './scenes.ts';
 
 const [folderName, ...named] = process.argv.slice(2);
 if (!folderName) throw new Error('Usage: node test/formats/record.ts FOLDER [SCENE...]');
@@ -29,13 +28,8 @@ function recordedSteps() {
 for (const name of names) {
   const recorded = recordedSteps();
   const scene = SCENES[name];
-  const clusters = [{ id: ID, pools: [{ name: 'apps', nodes: 1 }], ...scene.cluster }];
-  const scope = { projects: ['acme-dev'], groups: { dev: { projects: ['acme-dev'] } } };
-  const policy = JSON.stringify({ version: 1, mode: 'enforce', ...scope, ...scene.policy });
-  const world = new Simulation(
-    await Sandbox.create({ clusters, switches: scene.switches, versions: scene.versions }),
-    policy,
-  );
+  const policy = policyOf(scene);
+  const world = new Simulation(await sandboxOf(scene), policy);
   const { store, backups } = world.context;
   const documents = new Map();
   const samples = new Map();
@@ -55,11 +49,8 @@ for (const name of names) {
         records: [...documents.values()].filter(Boolean),
         fleet: world.sandbox.world,
       };
-      // The control planes' keys are only for serving them.
-      const keyless = (key, value) =>
-        key === 'fronts' ? value.map(({ address, ca }) => ({ address, ca })) : value;
       if (document.dueAt && !samples.has(at) && !recorded.has(at))
-        samples.set(at, JSON.stringify(sample, keyless));
+        samples.set(at, JSON.stringify(sample, withoutKeys));
     }
     return versions;
   };

@@ -6,6 +6,7 @@ import { deletePool } from '../../sandbox/gke/pools.ts';
 import { startRotation } from '../../sandbox/gke/rotation.ts';
 import { upgradePool } from '../../sandbox/gke/upgrade.ts';
 import { insert, table } from '../../sandbox/kube/objects.ts';
+import { Sandbox } from '../../sandbox/sandbox.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/time/duration.ts';
 
 export const ID = 'acme-dev/europe-west1-b/dev';
@@ -239,6 +240,20 @@ export const SCENES = {
     expected: ['pr-2'],
   },
 };
+
+export function sandboxOf({ cluster, switches, versions }, issue) {
+  const clusters = [{ id: ID, pools: [{ name: 'apps', nodes: 1 }], ...cluster }];
+  return Sandbox.create({ clusters, switches, versions }, issue);
+}
+
+export function policyOf({ policy }) {
+  const scope = { projects: ['acme-dev'], groups: { dev: { projects: ['acme-dev'] } } };
+  return JSON.stringify({ version: 1, mode: 'enforce', ...scope, ...policy });
+}
+
+/** For `JSON.stringify` of a fleet. The control planes' keys are only for serving them. */
+export const withoutKeys = (key, value) =>
+  key === 'fronts' ? value.map(({ address, ca }) => ({ address, ca })) : value;
 
 /** Plays what is left of a scene, with someone at hand to answer questions. */
 export async function playOut(world, { script, lastsMs }) {

@@ -13,7 +13,7 @@ const SECRET = `projects/${NUMBER}/secrets/steward-policy`;
 const UPLOAD_MD5 = hash('md5', readFileSync(join(ROOT, 'infra/module/tests/upload.txt')), 'base64');
 
 /** The variables of the release, each with a value. */
-export const VARIABLES = {
+const VARIABLES = {
   project: 'acme-steward',
   region: 'europe-west1',
   name: 'steward',

@@ -17,7 +17,7 @@ const frozen = (during) => ({ limits: { freezes: [{ during }] } });
 const jobAt = (cron, run) => ({ jobs: [{ id: 'job', group: 'dev', cron, run: { ...run, pool: 'apps' } }] });
 const jobAtNoon = (run) => jobAt('15 12 * * *', run);
 
-// Seeds have found a difference in each of these.
+// These are hard to forecast, and few seeds reach them.
 test.each([
   ['a freeze holds up the end of a peak past midnight', { resize: [peak], ...frozen('Mon 10:00-02:00 UTC') }],
   [

@@ -16,7 +16,7 @@ const latenessOf = ({ action }) => (action === 'cleanup' ? 11 : 6) * MINUTE;
 /** By then a resize is over, and the autoscaler has removed what the end of a peak left to it. */
 const SETTLES_MS = 12 * MINUTE;
 
-/** Returns how they differ, and how many changes of each action were compared. */
+/** Returns how they differ, and the action of each change that was compared. */
 export async function compare({ fleet, policy, from, until, laterAt }) {
   const { happened, refused, errors, midway } = await rehearse({ fleet, policy }, laterAt, until);
   // As `steward plan --fleet` does it.

@@ -7,10 +7,10 @@ import { Sandbox } from '../../sandbox/sandbox.ts';
 import { Status } from '../../sandbox/gke/errors.ts';
 import { Conflict } from '../../shared/store/store.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
-import { ID, playOut } from '../formats/scenes.ts';
+import { ID, playOut, policyOf } from '../formats/scenes.ts';
 import { reusingIssuer } from '../support/certificates.ts';
 import { ROOT } from '../support/system.ts';
-import { allowingFor, callLater, outcomeOf, policyOf, SCENES } from './scenes.ts';
+import { allowingFor, callLater, outcomeOf, SCENES } from './scenes.ts';
 
 const samples = globSync(join(ROOT, 'test/release/late-writes/*.jsonl')).flatMap((file) =>
   readFileSync(file, 'utf8')

@@ -4,10 +4,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { Random } from '../../chaos/random.ts';
 import { MONDAY } from '../../sandbox/fleet.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
-import { playOut } from '../formats/scenes.ts';
+import { playOut, policyOf, sandboxOf } from '../formats/scenes.ts';
 import { reusingIssuer } from '../support/certificates.ts';
 import { BothVersions, describeWrite, loadRelease } from './both-versions.ts';
-import { allowingFor, callLater, outcomeOf, policyOf, sandboxOf, SCENES } from './scenes.ts';
+import { allowingFor, callLater, outcomeOf, SCENES } from './scenes.ts';
 
 /** Within the lease, after it, and just within the worker's timeout. */
 const STALLS_MS = [MINUTE, 3 * MINUTE, 8 * MINUTE];

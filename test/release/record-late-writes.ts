@@ -2,9 +2,9 @@
 // A sample is the store and the fleet just before a write, and the rest of the worker's step from that write on.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { playOut } from '../formats/scenes.ts';
+import { playOut, policyOf, sandboxOf, withoutKeys } from '../formats/scenes.ts';
 import { BothVersions, describeWrite, loadRelease } from './both-versions.ts';
-import { outcomeOf, policyOf, sandboxOf, SCENES } from './scenes.ts';
+import { outcomeOf, SCENES } from './scenes.ts';
 
 const [releaseFolder] = process.argv.slice(2);
 if (!releaseFolder) throw new Error('Usage: node test/release/record-late-writes.ts RELEASE_FOLDER');
@@ -16,9 +16,6 @@ mkdirSync(folder, { recursive: true });
 const SAMPLED = /^(?!save|wake)|^save .*(plan running|succeeded|failed)$/;
 const recorded = new Set();
 
-/** The control planes' keys are only for serving them. */
-const keyless = (key, value) =>
-  key === 'fronts' ? value.map(({ address, ca }) => ({ address, ca })) : value;
 const withoutVersion = ({ collection, id, document }) => ({ collection, id, document });
 
 for (const [name, scene] of Object.entries(SCENES)) {
@@ -35,7 +32,7 @@ for (const [name, scene] of Object.entries(SCENES)) {
   world.beforeWrite = (write) => {
     const at = describeWrite(write);
     if (unfinished && SAMPLED.test(at) && !recorded.has(at)) {
-      const fleet = JSON.parse(JSON.stringify(world.sandbox.world, keyless));
+      const fleet = JSON.parse(JSON.stringify(world.sandbox.world, withoutKeys));
       const sample = {
         at,
         records: [...documents.values()].filter(({ document }) => document),

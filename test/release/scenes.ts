@@ -2,7 +2,6 @@
 import { NEW_VERSION, OLD_VERSION } from '../../sandbox/fleet.ts';
 import { versionOf } from '../../sandbox/gke/nodes.ts';
 import { upgradePool } from '../../sandbox/gke/upgrade.ts';
-import { Sandbox } from '../../sandbox/sandbox.ts';
 import { HOUR, MINUTE } from '../../shared/time/duration.ts';
 import { SCENES as FORMAT_SCENES, ID, call, rule } from '../formats/scenes.ts';
 import { AUTOSCALING, BREAKS_ON_UPGRADE, clusterOf, exclusionsOf, nodesOf } from '../formats/scenes.ts';
@@ -91,16 +90,6 @@ export const SCENES = {
     expected: ROLLED_BACK,
   },
 };
-
-export function sandboxOf({ cluster, switches }, issue) {
-  const clusters = [{ id: ID, pools: [{ name: 'apps', nodes: 1 }], ...cluster }];
-  return Sandbox.create({ clusters, switches }, issue);
-}
-
-export function policyOf({ policy }) {
-  const scope = { projects: ['acme-dev'], groups: { dev: { projects: ['acme-dev'] } } };
-  return JSON.stringify({ version: 1, mode: 'enforce', ...scope, ...policy });
-}
 
 /** Does some work in its turn among the world's tasks. */
 export function callLater(world, delayMs, work) {

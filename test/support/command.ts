@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE } from '../../shared/time/duration.ts';
-import { background, scratchFile, STEWARD } from './processes.ts';
+import { background, STEWARD, terminalInput } from './processes.ts';
 import { steward } from './program.ts';
 import { served } from './served.ts';
 
@@ -26,12 +26,7 @@ export async function commandFor(world) {
 }
 
 async function onTerminal(words, typed) {
-  const child = background([
-    '--require',
-    scratchFile('tty.cjs', 'process.stdin.isTTY = true;'),
-    STEWARD,
-    ...words,
-  ]);
+  const child = background([...terminalInput(), STEWARD, ...words]);
   child.stdin.end(typed);
   const [code] = await once(child, 'close');
   return { code, ...child.output };

@@ -19,6 +19,9 @@ export function scratchFile(name, content) {
   return file;
 }
 
+/** Flags for Node with which the command takes its input for a terminal, and so asks its questions. */
+export const terminalInput = () => ['--require', scratchFile('tty.cjs', 'process.stdin.isTTY = true;')];
+
 function built() {
   if (!existsSync(join(ROOT, 'dist/cli/main.js')))
     throw new Error('These tests run the built command: run "make build".');

@@ -45,7 +45,7 @@ const volume = (spec) => ({
 });
 const volumes = [{ persistentVolumeClaim: { claimName: 'data' } }];
 
-/** Answers listings from `objects`, by resource, and keeps the paths of all other requests. */
+/** Answers listings from `objects`, by resource. */
 function serving(objects) {
   const send = async ({ path, query }) => {
     const all = objects[path.split('/').at(-1)] ?? [];

@@ -21,6 +21,13 @@ export function fleetFile(id = DEV) {
   return scratchFile('fleet.json', JSON.stringify({ unread, clusters: [cluster] }));
 }
 
+/** For `node --require`: no timeout of a second or more ever ends, so a command that waits for one hangs. */
+const ENDLESS_TIMEOUTS = `
+const stretch = (ms) => (ms >= 1000 ? 2 ** 31 - 1 : ms);
+const [later, timeout] = [setTimeout, AbortSignal.timeout];
+globalThis.setTimeout = (work, ms, ...rest) => later(work, stretch(ms), ...rest);
+AbortSignal.timeout = (ms) => timeout(stretch(ms));`;
+
 export function testFleetFiles() {
   const shown = {
     status: [[], { clusters: [{ id: OWN }] }],
@@ -84,16 +91,15 @@ export function testFleetFiles() {
       onCleanup(() => silent.close());
       sandbox.cluster(PROD).fronts[0].address = `127.0.0.1:${silent.address().port}`;
 
-      const started = performance.now();
-      const { code, stderr } = await run(['snapshot', 'acme-prod', '--wait', '100ms'], { env: settings });
+      const preload = JSON.stringify(scratchFile('endless.cjs', ENDLESS_TIMEOUTS));
+      const env = { ...settings, NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --require ${preload}` };
+      const { code, stderr } = await run(['snapshot', 'acme-prod', '--wait', '100ms'], { env });
       const { clusters } = parse(readFileSync(join(folder, 'fleet.yaml'), 'utf8'));
       expect({ code, stderr, clusters }).toMatchObject({
         code: 1,
         stderr: expect.stringContaining(`[1/1] ${PROD}`),
         clusters: [{ unread: ['workloads and namespaces: no answer'], pools: [{ nodes: 3 }] }],
       });
-      // A read's own timeout is 20 s.
-      expect(performance.now() - started).toBeLessThan(19_000);
     },
     // The open connection must not keep the process alive.
     { built: true },

@@ -63,6 +63,7 @@ export async function openShell({ built = THOROUGH } = {}) {
     STEWARD_FIRESTORE_ENDPOINT: new URL(deadEnd.url).host,
     STEWARD_COMPUTE_ENDPOINT: deadEnd.url,
     STEWARD_SECRETMANAGER_ENDPOINT: deadEnd.url,
+    STEWARD_STORAGE_ENDPOINT: deadEnd.url,
     TZ: 'UTC',
   };
   const terminalScript = scratchFile('tty.cjs', 'process.stdin.isTTY = process.stdout.isTTY = true;');
