@@ -26,7 +26,10 @@ import { follow } from './follow.ts';
 import { printError } from './output.ts';
 
 /** One namespace's line in the command's report. */
-export type Row = Pick<Verdict, 'name' | 'decision' | 'reason' | 'metadata' | 'ownedNamespaces'> & {
+export type Row = Pick<
+  Verdict,
+  'name' | 'decision' | 'keptBecause' | 'reason' | 'metadata' | 'ownedNamespaces'
+> & {
   failed?: boolean;
 };
 
@@ -57,7 +60,7 @@ export async function applyVerdicts(
       if (!(error instanceof CallError)) throw error;
       const reason = `Could not ${verdict.decision} it. ${sentence(error.message)}`;
       const advice = error instanceof SecretsForbidden ? ` ${SECRETS_ADVICE}` : '';
-      return { ...verdict, decision: 'keep', failed: true, reason: reason + advice };
+      return { ...verdict, decision: 'keep', keptBecause: 'failed', failed: true, reason: reason + advice };
     });
     rows.push(row);
   }
@@ -75,7 +78,7 @@ async function backUpAndDelete(source: DeletionSource, verdict: Verdict): Promis
     });
   } catch (error) {
     if (!(error instanceof NoLongerDue)) throw error;
-    return error.reason ? { ...verdict, decision: 'keep', reason: error.reason } : verdict;
+    return error.kept ? { ...verdict, decision: 'keep', ...error.kept } : verdict;
   }
 }
 

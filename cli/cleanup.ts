@@ -157,7 +157,12 @@ async function strip(kube: Kube, name: string, ruleFor: RuleFor, { apply }: Opti
 }
 
 function report(rows: Row[], { json, apply }: Options): void {
-  const namespaces = rows.map((row) => ({ name: row.name, decision: row.decision, reason: fullReason(row) }));
+  const namespaces = rows.map((row) => ({
+    name: row.name,
+    decision: row.decision,
+    keptBecause: row.keptBecause,
+    reason: fullReason(row),
+  }));
   if (json) {
     printJson({ namespaces });
     return;

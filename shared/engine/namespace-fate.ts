@@ -9,6 +9,8 @@ export const NAMESPACE_STATES = ['expired', 'expiring', 'terminating', 'kept', '
 export interface NamespaceFate extends Advice {
   name: string;
   state: (typeof NAMESPACE_STATES)[number];
+  /** For `kept`: why, as one of the feature's stable codes. */
+  keptBecause?: string | undefined;
   rule?: string | undefined;
   expiresAt?: number | undefined;
   /** The earliest time of its deletion, as things stand. */

@@ -8,6 +8,7 @@ import { selects } from '../../../shared/workloads/selector.ts';
 import { isSystemNamespace } from '../../../shared/workloads/system.ts';
 import { expiryOf, WARNED, type KnownExpiry } from './expiry.ts';
 import { gitOpsMark } from './gitops.ts';
+import { needsOwner, type KeptBecause } from './kept-because.ts';
 import { readOwnersKeeps } from './owners-keep.ts';
 import type { CleanupRule } from './policy.ts';
 import { describeStorage, readUnretainedStorage, type Storage } from './storage.ts';
@@ -19,6 +20,8 @@ export interface Verdict extends Partial<Storage> {
   name: string;
   decision: 'keep' | 'warn' | 'delete' | 'terminating';
   reason: string;
+  /** Set for `keep`. */
+  keptBecause?: KeptBecause;
   rule: CleanupRule;
   metadata: Metadata;
   /** Set for `warn` and `delete`. */
@@ -115,11 +118,19 @@ export async function decide(
   });
 }
 
+function keep(
+  about: Omit<Verdict, 'decision' | 'reason'>,
+  keptBecause: KeptBecause,
+  reason: string,
+): Verdict {
+  return { ...about, decision: 'keep', keptBecause, reason, needsOwner: needsOwner(keptBecause) };
+}
+
 /** Kubernetes would delete the namespaces that it owns along with it, whatever their rules say. */
 export function keepIfOwner(verdict: Verdict, owned: string[] = []): Verdict {
   if (verdict.expiredAt === undefined || owned.length === 0) return verdict;
   const reason = `It has expired, but it owns ${count(owned.length, 'other namespace')}, which would be deleted with it.`;
-  return { ...verdict, decision: 'keep', reason, needsOwner: true, ownedNamespaces: owned };
+  return { ...keep(verdict, 'owns-namespaces', reason), ownedNamespaces: owned };
 }
 
 /** The reason, for somebody who may read the whole cluster. */
@@ -133,19 +144,13 @@ function weighLosses(verdict: Verdict): Verdict {
   if (!storage || verdict.rule.allow.includes('volumes'))
     return { ...verdict, reason: [verdict.reason, ...notSaved(verdict)].join(' ') };
   const reason = `It has expired, but deleting it would destroy ${storage}. Allow "volumes" to let it go.`;
-  return { ...verdict, decision: 'keep', reason, needsOwner: true };
+  return keep(verdict, 'volumes', reason);
 }
 
 function judge(namespace: Namespace, rule: CleanupRule, now: number, ownersKeep?: string): Verdict {
   const metadata = { ...namespace.metadata, managedFields: undefined };
   const about = { name: metadata.name, rule, metadata };
-  const keep = (reason: string, needsOwner?: boolean): Verdict => ({
-    ...about,
-    decision: 'keep',
-    reason,
-    needsOwner,
-  });
-  if (isSystemNamespace(metadata)) return keep('It is a system namespace.');
+  if (isSystemNamespace(metadata)) return keep(about, 'system', 'It is a system namespace.');
   if (metadata.deletionTimestamp) {
     const age = formatDuration(now - Date.parse(metadata.deletionTimestamp));
     return {
@@ -155,13 +160,15 @@ function judge(namespace: Namespace, rule: CleanupRule, now: number, ownersKeep?
     };
   }
   const expiry = expiryOf(metadata, rule, now, ownersKeep);
-  if (expiry.at === undefined) return keep(expiry.why, expiry.needsOwner);
-  if (now <= expiry.at) return { ...keep(`It expires at ${iso(expiry.at)}, by ${expiry.by}.`), expiry };
+  if (expiry.at === undefined) return keep(about, expiry.keptBecause, expiry.why);
+  if (now <= expiry.at)
+    return keep({ ...about, expiry }, 'not-expired', `It expires at ${iso(expiry.at)}, by ${expiry.by}.`);
 
   const mark = rule.allow.includes('gitops') ? undefined : gitOpsMark(namespace.metadata);
   if (mark) {
     const caveat = `That is a sign of ${mark.tool}, and steward cannot see whether ${mark.tool} manages it now.`;
-    return keep(`It has expired, but it has ${mark.what}. ${caveat} Allow "gitops" to let it go.`, true);
+    const reason = `It has expired, but it has ${mark.what}. ${caveat} Allow "gitops" to let it go.`;
+    return keep(about, 'gitops', reason);
   }
   const expired = {
     ...about,

@@ -40,7 +40,7 @@ export async function deleteNext(step: CleanupStep): Promise<CleanupOutcome> {
     state.deleted.push(planned);
   } catch (error) {
     if (error instanceof NoLongerDue) {
-      if (error.reason) state.kept.push({ name, reason: error.reason });
+      if (error.kept) state.kept.push({ name, ...error.kept });
       else state.deleted.push(planned);
     } else if (error instanceof CallError) {
       planned.attempts = (planned.attempts ?? 0) + 1;

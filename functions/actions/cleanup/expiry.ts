@@ -1,6 +1,7 @@
 // When a namespace expires, from its metadata and its rule. If that is unclear, it does not expire.
 import type { Metadata } from '../../../shared/clients/kube-model.ts';
 import { memoize, memoizeByIdentity } from '../../../shared/memoize.ts';
+import type { KeptBecause } from './kept-because.ts';
 import type { CleanupRule } from './policy.ts';
 import { DAY, formatDuration, parseDuration } from '../../../shared/time/duration.ts';
 import { iso, parseInstant } from '../../../shared/time/instant.ts';
@@ -38,8 +39,7 @@ export interface KnownExpiry extends Life {
   isCapped?: boolean | undefined;
 }
 
-/** `needsOwner` marks something that its owner should put right. */
-export type Expiry = KnownExpiry | { at?: undefined; why: string; needsOwner?: boolean };
+export type Expiry = KnownExpiry | { at?: undefined; keptBecause: KeptBecause; why: string };
 
 // Thousands of namespaces share a few TTLs.
 const parseTtl = memoize(100, parseDuration);
@@ -60,19 +60,23 @@ export function expiryOf(
   const { annotations = {}, labels = {} } = metadata;
   // A protection counts wherever it was put, and whatever it says short of "no".
   const protection = [annotations[PROTECT], labels[PROTECT]].find(isProtection);
-  if (protection !== undefined) return { why: `It is protected by ${PROTECT}: ${quote(protection)}.` };
+  if (protection !== undefined)
+    return { keptBecause: 'protected', why: `It is protected by ${PROTECT}: ${quote(protection)}.` };
 
   const misplaced = MARKERS.find((key) => key in labels && !(key in annotations));
   if (misplaced)
     return {
+      keptBecause: 'misplaced-key',
       why: `${misplaced} was found among its labels. It counts only as an annotation.`,
-      needsOwner: true,
     };
   const unknown = Object.keys({ ...labels, ...annotations }).find(
     (key) => /^(gke-)?steward[\w.]*[/.-]/i.test(key) && !OURS.includes(key),
   );
   if (unknown)
-    return { why: `The key ${quote(unknown)} is not known. ${suggest(unknown, OURS)}`, needsOwner: true };
+    return {
+      keptBecause: 'unknown-key',
+      why: `The key ${quote(unknown)} is not known. ${suggest(unknown, OURS)}`,
+    };
 
   /** An empty value counts as absent. */
   function read<T>(key: string, parse: (text: string) => T): T | undefined {
@@ -97,8 +101,8 @@ export function expiryOf(
     const expires = marker('janitor/expires', janitorTime);
     if (ttl?.at === Infinity && expires) {
       return {
+        keptBecause: 'conflicting-keys',
         why: `${ttl.by} conflicts with ${expires.by}. kube-janitor would go by the date; remove one.`,
-        needsOwner: true,
       };
     }
     // kube-janitor deletes at the earlier of its two. Between everything else, the latest holds.
@@ -109,13 +113,13 @@ export function expiryOf(
       marker('steward/expires', orNever(stewardExpiry)),
     ];
     const life = longest(markers) ?? lifeByRule(start, rule);
-    if (!life) return { why: 'It has no TTL or expiry date.' };
+    if (!life) return { keptBecause: 'no-expiry', why: 'It has no TTL or expiry date.' };
     // A keep only ever adds to a life, so it replaces neither the rule's TTL nor another annotation.
     const keeps = [marker(KEPT_UNTIL, parseInstant), readOwnersKeep(ownersKeep, rule)];
     return withinMaxTtl(longest([life, ...keeps]) ?? life, start, rule);
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
-    return { why: error.message, needsOwner: true };
+    return { keptBecause: 'unreadable', why: error.message };
   }
 }
 
@@ -132,7 +136,10 @@ function lifeByRule(start: number, rule: Pick<CleanupRule, 'ttl'>): Life | undef
 }
 
 function withinMaxTtl(life: Life, start: number, { maxTtl }: Pick<CleanupRule, 'maxTtl'>): Expiry {
-  if (!maxTtl) return life.at === Infinity ? { why: `It never expires, by ${life.by}.` } : life;
+  if (!maxTtl)
+    return life.at === Infinity
+      ? { keptBecause: 'no-expiry', why: `It never expires, by ${life.by}.` }
+      : life;
   const limit = start + maxTtl;
   if (life.at <= limit) return { ...life, limit };
   const by = `a maxTtl of ${formatDuration(maxTtl)}, which caps ${life.by}`;

@@ -50,17 +50,17 @@ async function judgeAll(view: FateView, name: string | undefined) {
 
 function fateWithoutRule({ metadata: { name, deletionTimestamp } }: Namespace): NamespaceFate {
   if (deletionTimestamp) return { name, state: 'terminating', text: 'Somebody has asked for its deletion.' };
-  return { name, state: 'kept', text: 'No cleanup rule selects it.' };
+  return { name, state: 'kept', keptBecause: 'no-rule', text: 'No cleanup rule selects it.' };
 }
 
 function fateOf(view: FateView, verdict: Verdict, askingRun: string | undefined): NamespaceFate {
-  const { name, decision, reason, rule, metadata, expiry, needsOwner } = verdict;
+  const { name, decision, reason, rule, metadata, expiry, needsOwner, keptBecause } = verdict;
   const about = { name, rule: rule.id };
   if (decision === 'terminating') return { ...about, state: 'terminating', text: reason };
-  if (!expiry || needsOwner) return { ...about, state: 'kept', text: reason };
+  if (!expiry || needsOwner) return { ...about, state: 'kept', keptBecause, text: reason };
   if (modeOf(view.policy, rule) === 'observe') {
     const text = `Rule ${rule.id} only observes, so nothing deletes it. If it were enforced: ${reason}`;
-    return { ...about, state: 'kept', text, expiresAt: expiry.at };
+    return { ...about, state: 'kept', keptBecause: 'observed', text, expiresAt: expiry.at };
   }
   const warning = warnedAt(metadata, expiry) ?? Math.max(view.now, expiry.at);
   const { text, commands } = adviseOwner(verdict, view.now, view);

@@ -8,6 +8,7 @@ import { Backup, backupName } from './backup/backup.ts';
 import { clusterUid, type Origin } from './backup/origin.ts';
 import { decide, fullReason, identity, isDueNow, keepIfOwner, type RuleFor, type Verdict } from './decide.ts';
 import { looksForDependents, requireNoDependents } from './dependents.ts';
+import type { Kept } from './kept-because.ts';
 
 export interface DeletionSource {
   kube: Kube;
@@ -34,13 +35,13 @@ interface Planned {
   identity: string;
 }
 
-/** The planned deletion is off. Without a reason, the namespace is already gone or terminating. */
+/** The planned deletion is off. Without `kept`, the namespace is already gone or terminating. */
 export class NoLongerDue extends Error {
-  readonly reason: string | undefined;
+  readonly kept: Kept | undefined;
 
-  constructor(reason?: string) {
-    super(reason);
-    this.reason = reason;
+  constructor(kept?: Kept) {
+    super(kept?.reason);
+    this.kept = kept;
   }
 }
 
@@ -71,10 +72,12 @@ async function requireStillDue(source: DeletionSource, planned: Planned): Promis
   if (!namespace || namespace.metadata.deletionTimestamp) throw new NoLongerDue();
   const judged = await decide(kube, [namespace], ruleFor, now);
   const [verdict] = postpone ? await postpone(judged) : judged;
-  if (!verdict || !isDueNow(verdict))
-    throw new NoLongerDue(verdict?.reason ?? 'No rule selects it any more.');
-  if (identity(verdict) !== planned.identity)
-    throw new NoLongerDue('It was recreated or given another expiry since the plan.');
+  if (!verdict) throw new NoLongerDue({ keptBecause: 'no-rule', reason: 'No rule selects it any more.' });
+  if (!isDueNow(verdict)) throw new NoLongerDue(whyNotDue(verdict));
+  if (identity(verdict) !== planned.identity) {
+    const reason = 'It was recreated or given another expiry since the plan.';
+    throw new NoLongerDue({ keptBecause: 'changed', reason });
+  }
   if (!verdict.snapshots && !verdict.rule.allow.includes('volumes')) {
     const problem =
       'Steward may not list volumesnapshotcontents, so it cannot tell whether snapshots would be lost.';
@@ -83,12 +86,19 @@ async function requireStillDue(source: DeletionSource, planned: Planned): Promis
   return verdict;
 }
 
+function whyNotDue(verdict: Verdict): Kept {
+  const reason = fullReason(verdict);
+  if (verdict.keptBecause) return { keptBecause: verdict.keptBecause, reason };
+  // A namespace that was due and now needs a warning has changed since the plan, or its rule has.
+  return { keptBecause: verdict.decision === 'warn' ? 'changed' : 'postponed', reason };
+}
+
 async function requireNoOwnedNamespaces(kube: Kube, verdict: Verdict): Promise<void> {
   const owned: string[] = [];
   for await (const { metadata } of kube.each(NAMESPACES, {}, { metadataOnly: true })) {
     if (metadata.ownerReferences?.some(({ uid }) => uid === verdict.metadata.uid)) owned.push(metadata.name);
   }
-  if (owned.length > 0) throw new NoLongerDue(fullReason(keepIfOwner(verdict, owned)));
+  if (owned.length > 0) throw new NoLongerDue(whyNotDue(keepIfOwner(verdict, owned)));
 }
 
 async function backUp(source: DeletionSource, planned: Planned, before: Verdict): Promise<Deletion> {

@@ -2,6 +2,7 @@
 import type { Outcome } from '../../../shared/engine/outcome.ts';
 import type { Planning, Step } from '../../../shared/engine/step.ts';
 import type { Input, TriggerData } from './input.ts';
+import type { KeptBecause } from './kept-because.ts';
 
 export type StepName = 'warnOwners' | 'deleteNext' | 'stripFinalizers' | 'followDeletions';
 
@@ -26,6 +27,11 @@ export interface NamespaceNote {
   reason: string;
 }
 
+interface KeptNamespace extends NamespaceNote {
+  /** Absent if version 0.1.0 kept it. */
+  keptBecause?: KeptBecause;
+}
+
 export interface State {
   toDelete: PlannedDeletion[];
   deleted: PlannedDeletion[];
@@ -33,7 +39,7 @@ export interface State {
   /** How often warning has been put off for an error that may pass. */
   warnRetries?: number;
   /** Those that were no longer due when their turn came. */
-  kept: NamespaceNote[];
+  kept: KeptNamespace[];
   /** Those that could not be warned or deleted. */
   failed: NamespaceNote[];
 }

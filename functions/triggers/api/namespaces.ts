@@ -20,6 +20,7 @@ const ApiNamespace = z
   .object({
     name: z.string(),
     state: z.enum(NAMESPACE_STATES),
+    keptBecause: z.string().optional().describe('For `kept`: why, as a stable code such as `protected`.'),
     description: z.string().describe('Why.'),
     commands: ADVICE_FIELDS.commands,
     rule: z.string().optional(),
@@ -102,6 +103,7 @@ function serialize(fate: NamespaceFate): ApiNamespace {
   return {
     name,
     state,
+    keptBecause: fate.keptBecause,
     description,
     commands,
     rule,
