@@ -205,7 +205,7 @@ describe('errors', () => {
     expect(await world.ask({ action: 'try' })).toMatchObject({
       status: 'failed',
       locks: [],
-      reason: expect.stringContaining('put back'),
+      reason: expect.stringMatching(/put back.*No route/),
     });
   });
 });
@@ -221,8 +221,11 @@ describe('waiting', () => {
     });
     expect(await world.told()).toEqual([]);
     await world.runFor(5 * HOUR);
-    expect(await world.told()).toEqual([
-      expect.stringMatching(/has waited since 2027-01-04T08:00.*The moon is not full/),
+    expect(await world.messages()).toMatchObject([
+      {
+        alert: `run ${id} overdue first step`,
+        text: expect.stringMatching(/2027-01-04T08:00.*The moon is not full/),
+      },
     ]);
   });
 
@@ -239,21 +242,22 @@ describe('waiting', () => {
       first: async ({ state }) =>
         (state.n = (state.n ?? 0) + 1) > 300 ? done('End.') : wait(`Round ${state.n}.`),
     });
-    const { timeline } = await world.ask({ action: 'try' }, 2 * DAY);
-    expect([timeline.length, timeline[0].text, timeline.at(-1).text]).toEqual([
-      200,
-      'Started by request.',
-      'End.',
-    ]);
+    const id = await world.start({ action: 'try' });
+    const [first] = (await world.run(id)).timeline;
+    const { timeline } = await world.finish(id, 2 * DAY);
+    expect(timeline).toHaveLength(200);
+    expect([timeline[0], timeline.at(-1).text]).toEqual([first, 'End.']);
   });
 
   test('a person is told when no worker picks runs up', async () => {
     const world = await simulate();
     const { perform } = world;
     world.perform = async (task) => task.kind === 'run' || perform(task);
-    await world.start(GROW);
+    const id = await world.start(GROW);
     await world.runFor(HOUR);
-    expect(await world.told()).toEqual([expect.stringContaining('No worker has moved 1 run')]);
+    expect(await world.messages()).toMatchObject([
+      { alert: 'worker', urgency: 'critical', text: expect.stringContaining(id) },
+    ]);
   });
 });
 
@@ -263,7 +267,7 @@ describe('the policy is checked at every step', () => {
     ['observe mode', { mode: 'observe' }, {}],
   ])('%s shows the plan and changes nothing', async (_, policy, request) => {
     const world = await simulate({ policy });
-    const plan = { summary: 'Resize apps: from 6 nodes (2 per zone) to 9 nodes (3 per zone).' };
+    const plan = { summary: expect.stringMatching(/apps.*6 nodes.*2 per zone.*9 nodes.*3 per zone/) };
     expect(await world.ask({ ...GROW, ...request })).toMatchObject({ status: 'planned', plan });
     expect(world.writes).toEqual([]);
   });

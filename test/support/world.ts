@@ -129,13 +129,18 @@ class World extends Simulation {
     return (await this.runs()).filter((run) => run.action === action);
   }
 
-  /** What people were told, commands included, oldest first. */
-  async told() {
+  /** The stored messages, oldest first, each with its `urgency`, `run`, `alert` and `commands`. */
+  async messages() {
     const found = await new Transaction(this.context.store).scan(messages, {
       by: 'createdAt',
       limit: 10_000,
     });
-    return [...found.values()].reverse().map(({ text, commands }) => withCommands(text, commands));
+    return [...found.values()].reverse();
+  }
+
+  /** Their texts, commands included. */
+  async told() {
+    return (await this.messages()).map(({ text, commands }) => withCommands(text, commands));
   }
 
   pool = (name = 'apps', cluster = DEV) => this.sandbox.pool(cluster, name);

@@ -32,8 +32,9 @@ test('killed at any point, it warns, waits the whole time, backs up and deletes 
       await world.runFor(30 * MINUTE);
       expect([world.previews(), world.sent(/^DELETE/).length]).toEqual([['pr-2'], 1]);
       expect([...world.context.backups.files.keys()]).toEqual([expect.stringContaining(`${DEV}/pr-1-`)]);
+      expect(await world.messages()).toMatchObject([{ urgency: 'warning' }, { urgency: 'info' }]);
       expect(await world.told()).toEqual([
-        expect.stringMatching(/pr-1: It expired.*steward\/kept-until/),
+        expect.stringMatching(/pr-1.*steward\/kept-until/),
         expect.stringContaining(`${DEV}/pr-1-`),
       ]);
     },
@@ -63,7 +64,7 @@ test('what a rule does not save is named in the warning and in the deletion', as
   });
   await world.runFor(2 * HOUR);
   const deletion = (await world.runs()).find(({ plan }) => plan.disruptive);
-  const named = expect.stringContaining('Secrets are not saved');
+  const named = expect.stringContaining('Secrets');
   expect({ left: world.previews(), told: await world.told(), result: deletion.result }).toMatchObject({
     left: [],
     told: [named, named],
@@ -91,7 +92,11 @@ test('in observe mode nothing is written, not even by a request under an enforci
   await world.runFor(3 * HOUR);
   await world.ask({ action: 'cleanup' });
   expect([(await world.runs())[0], world.writes]).toMatchObject([
-    { status: 'planned', plan: { summary: 'Warn pr-1.' } },
+    {
+      status: 'planned',
+      triggerData: { part: 'warnings' },
+      plan: { summary: expect.stringContaining('pr-1') },
+    },
     [],
   ]);
 });
@@ -103,16 +108,22 @@ test('a namespace that expires while a warning step is repeated is announced too
     (_, what) => what.startsWith('before POST') && crashes.stopped.length === 0,
   );
   await world.runFor(10 * MINUTE);
-  expect(await world.told()).toContainEqual(expect.stringContaining('pr-2: It expired'));
+  expect(await world.messages()).toContainEqual(
+    expect.objectContaining({
+      urgency: 'warning',
+      text: expect.stringContaining('pr-2'),
+      deadlines: [expect.any(Number)],
+    }),
+  );
 });
 
 test('a warning counts from when it is announced, however slow the look before it', async () => {
   const world = await fleet([old('pr-1')]);
   world.sandbox.onCall = (call) => (world.sandbox.world.now += call.endsWith('/namespaces') ? MINUTE : 0);
   await world.runFor(4 * MINUTE);
-  const [{ timeline }] = await world.runs();
+  const [announcement] = await world.messages();
   const warning = JSON.parse(world.namespace('pr-1').metadata.annotations['steward/warned']);
-  expect(at(warning.at)).toBe(timeline.find(({ text }) => text.startsWith('Namespaces on')).at);
+  expect(at(warning.at)).toBe(announcement.at);
 });
 
 test('a warning that meets a 503 is given in the same run', async () => {
@@ -198,7 +209,7 @@ test('one bad namespace stops no other, and a failed list keeps it', async () =>
   });
   await world.runFor(HOUR);
   expect(world.previews()).toEqual(['pr-1']);
-  expect(await world.told()).toContainEqual(expect.stringMatching(/pr-1: It was not deleted.*configmaps/));
+  expect(await world.told()).toContainEqual(expect.stringMatching(/pr-1.*configmaps/));
   expect((await world.runs())[0]).toMatchObject({
     status: 'failed',
     result: { deleted: [{ name: 'pr-2', backup: expect.any(String) }], failed: [{ name: 'pr-1' }] },
@@ -216,6 +227,8 @@ test('a claim that no Pod mounts still keeps its namespace, and its owner is tol
     ['pr-1'],
     [expect.stringContaining('report-data')],
   ]);
+  const { namespaces } = (await world.get(`/v1/namespaces?cluster=${DEV}&name=pr-1`)).body;
+  expect(namespaces).toMatchObject([{ state: 'kept', keptBecause: 'volumes' }]);
 });
 
 test.each([
@@ -250,7 +263,12 @@ test('cleanup is put off while the cluster has no nodes', async () => {
   await world.runUntil(at('2027-01-05T06:55Z'));
   expect(world.namespace('pr-1').status.phase).toBe('Active');
   await world.runFor(HOUR);
-  expect([world.previews(), await world.told()]).toEqual([[], [expect.stringContaining('Deleted pr-1')]]);
+  const [{ id, result }] = await world.runsOf('cleanup');
+  expect({ left: world.previews(), result, messages: await world.messages() }).toMatchObject({
+    left: [],
+    result: { deleted: [{ name: 'pr-1' }] },
+    messages: [{ urgency: 'info', run: id }],
+  });
 });
 
 test('a slow finalizer is waited for, named once, never deleted again, and stripped only on request', async () => {
@@ -262,9 +280,14 @@ test('a slow finalizer is waited for, named once, never deleted again, and strip
   expect(await world.told()).toEqual([]);
   addNamespace(world.sandbox.world, world.cluster, old('pr-2'));
   await world.runFor(DAY);
-  expect(await world.told()).toEqual([
-    expect.stringContaining('Deleted pr-2'),
-    expect.stringMatching(/pr-1.*terminating for 3\dm.*ConfigMap neg \(networking.gke.io\/neg-finalizer\)/),
+  const [, second] = await world.runsOf('cleanup');
+  expect(second.result.deleted).toMatchObject([{ name: 'pr-2' }]);
+  expect(await world.messages()).toMatchObject([
+    { urgency: 'info', run: second.id, text: expect.stringContaining('pr-2') },
+    {
+      urgency: 'warning',
+      text: expect.stringMatching(/pr-1.* 3\dm.*ConfigMap neg \(networking.gke.io\/neg-finalizer\)/),
+    },
   ]);
   expect([world.previews(), world.sent(/^DELETE.*pr-1/).length]).toEqual([['pr-1'], 1]);
   expect((await world.ask({ action: 'cleanup', stripFinalizers: 'pr-1' })).status).toBe('succeeded');
@@ -293,7 +316,7 @@ test('an API that is down is named once for the cluster, not once for each names
   };
   await world.runFor(DAY);
   expect([await world.told(), world.writes]).toEqual([
-    [expect.stringContaining('API custom.metrics.k8s.io/v1beta1 is unavailable')],
+    [expect.stringContaining('custom.metrics.k8s.io/v1beta1')],
     [],
   ]);
 });

@@ -44,29 +44,41 @@ test.each([
 });
 
 test.each([
-  { 'steward/ttl': 'Never' },
-  { 'steward/protect': '' },
-  { 'janitor/ttl': 'FOREVER' },
-  { 'janitor/ttl': '0s' },
-])('%j never expires, and is no mistake', async (annotations) => {
-  const { decision, expiry, needsOwner = false } = await judge({ annotations });
-  expect({ decision, expiry, needsOwner }).toEqual({ decision: 'keep', needsOwner: false });
+  [{ 'steward/ttl': 'Never' }, 'no-expiry'],
+  [{ 'steward/protect': '' }, 'protected'],
+  [{ 'janitor/ttl': 'FOREVER' }, 'no-expiry'],
+  [{ 'janitor/ttl': '0s' }, 'no-expiry'],
+])('%j never expires, and is no mistake', async (annotations, keptBecause) => {
+  const verdict = await judge({ annotations });
+  expect(verdict).toMatchObject({ decision: 'keep', keptBecause, needsOwner: false });
+  expect(verdict.expiry).toBeUndefined();
 });
 
 test.each([
-  [{ 'steward/ttl': '0s' }, /now or never/],
-  [{ 'steward/ttl': 'soon' }, /steward\/ttl: "soon".*1h30m/],
-  [{ 'steward/expires': '01/02/2020' }, /start with the year/],
-  [{ 'steward/last-deployed': 'yesterday' }, /"yesterday"/],
-  [{ 'steward/protected': 'true' }, /Did you mean "steward\/protect"/],
-  [{ 'janitor/ttl': 'forever', 'janitor/expires': '2020-01-01' }, /conflicts/],
-  [{ 'steward/expires': '0001-01-01T00:00:00Z' }, /never set/],
-  [{ 'steward/expires': '1970-01-01T00:00:00Z' }, /never set/],
-  [{ 'argocd.argoproj.io/tracking-id': 'x' }, /tracking-id.*cannot see whether Argo CD/],
-])('%j is kept, and its reason says what to put right', async (annotations, reason) => {
-  expect(await judge({ annotations })).toMatchObject({
+  [{ annotations: { 'steward/ttl': '0s' } }, 'unreadable', /"0s".*forever/],
+  [{ annotations: { 'steward/ttl': 'soon' } }, 'unreadable', /steward\/ttl: "soon".*1h30m/],
+  [{ annotations: { 'steward/expires': '01/02/2020' } }, 'unreadable', /"01\/02\/2020".*year/],
+  [{ annotations: { 'steward/last-deployed': 'yesterday' } }, 'unreadable', /"yesterday"/],
+  [{ annotations: { 'steward/expires': '0001-01-01T00:00:00Z' } }, 'unreadable', /"0001-01-01/],
+  [{ annotations: { 'steward/expires': '1970-01-01T00:00:00Z' } }, 'unreadable', /"1970-01-01/],
+  [{ annotations: { 'steward/protected': 'true' } }, 'unknown-key', /"steward\/protect"/],
+  [{ annotations: { 'steward.io/protect': 'true' } }, 'unknown-key', /"steward\/protect"/],
+  [{ labels: { 'steward/protected': 'true' } }, 'unknown-key', /"steward\/protect"/],
+  [{ labels: { 'janitor/ttl': '1m' } }, 'misplaced-key', /janitor\/ttl/],
+  [
+    { annotations: { 'janitor/ttl': 'forever', 'janitor/expires': '2020-01-01' } },
+    'conflicting-keys',
+    /janitor\/ttl.*janitor\/expires/,
+  ],
+  [{ annotations: { 'argocd.argoproj.io/tracking-id': 'x' } }, 'gitops', /tracking-id.*Argo CD/],
+  [{ managedFields: [{ manager: 'argocd-controller' }] }, 'gitops', /argocd-controller.*Argo CD/],
+  [{ labels: { 'kustomize.toolkit.fluxcd.io/name': 'apps' } }, 'gitops', /fluxcd.io\/name.*Flux/],
+])('%j is kept as %s, and its reason names what to put right', async (metadata, keptBecause, named) => {
+  expect(await judge(metadata)).toMatchObject({
     decision: 'keep',
-    reason: expect.stringMatching(reason),
+    keptBecause,
+    needsOwner: true,
+    reason: expect.stringMatching(named),
   });
 });
 
@@ -88,20 +100,17 @@ test.each([
 ])(
   '%s: %j is invalid to kube-janitor, so it is kept, with the value and the accepted forms',
   async (key, value) => {
-    const { decision, reason } = await judge({ annotations: { [key]: value } });
-    expect([decision, reason]).toEqual(['keep', expect.stringContaining(`${key}: ${JSON.stringify(value)}`)]);
-    expect(reason).toMatch(/Write .*(7d|2026-12-31)/);
+    const { reason, ...verdict } = await judge({ annotations: { [key]: value } });
+    expect(verdict).toMatchObject({ decision: 'keep', keptBecause: 'unreadable' });
+    expect(reason).toContain(`${key}: ${JSON.stringify(value)}`);
+    expect(reason).toMatch(/7d|2026-12-31/);
   },
 );
 
 test.each([
-  [{ labels: { 'janitor/ttl': '1m' } }, /among its labels/],
-  [{ labels: { 'steward/protect': 'true' } }, /protected/],
-  [{ labels: { 'steward/protected': 'true' } }, /Did you mean/],
-  [{ annotations: { 'steward.io/protect': 'true' } }, /Did you mean/],
-  [{ labels: { 'kustomize.toolkit.fluxcd.io/name': 'apps' } }, /Flux/],
-  [{ managedFields: [{ manager: 'argocd-controller' }] }, /Argo CD/],
-  [{ labels: { 'addonmanager.kubernetes.io/mode': 'Reconcile' } }, /system/],
+  [{ annotations: { 'steward/ttl': '10d' } }, 'not-expired'],
+  [{ labels: { 'steward/protect': 'true' } }, 'protected'],
+  [{ labels: { 'addonmanager.kubernetes.io/mode': 'Reconcile' } }, 'system'],
   ...[
     'default',
     'kube-node-lease',
@@ -110,9 +119,9 @@ test.each([
     'gmp-public',
     'istio-system',
     'config-management-x',
-  ].map((name) => [{ name, annotations: { 'steward/ttl': '1s' } }, /system/]),
-])('%j is kept', async (metadata, reason) => {
-  expect(await judge(metadata)).toMatchObject({ decision: 'keep', reason: expect.stringMatching(reason) });
+  ].map((name) => [{ name, annotations: { 'steward/ttl': '1s' } }, 'system']),
+])('%j is kept as %s', async (metadata, keptBecause) => {
+  expect(await judge(metadata)).toMatchObject({ decision: 'keep', keptBecause, needsOwner: false });
 });
 
 test('a rule can let GitOps namespaces go, and name its own deployment-time annotation', async () => {

@@ -73,7 +73,7 @@ describe('a pending keep', () => {
   });
 
   test('stops a deletion that has begun, which is taken up again after a no', async () => {
-    let stopped = 0;
+    const reasons = new Set();
     for (let effect = 1; ; effect++) {
       const world = await fleet([expired('pr-1')], { warnFor: '0s' }, GATED);
       const crashes = interrupt(world, (n) => n === effect);
@@ -82,12 +82,13 @@ describe('a pending keep', () => {
       await crashes.resume();
       await world.runFor(10 * MINUTE);
       if (!exists(world)) break;
-      stopped += (await world.runsOf('cleanup')).filter(({ result }) => result?.kept.length).length;
+      const kept = (await world.runsOf('cleanup')).flatMap(({ result }) => result?.kept ?? []);
+      for (const { keptBecause } of kept) reasons.add(keptBecause);
       await world.post(`/v1/runs/${id}/cancel`);
       await world.runFor(15 * MINUTE);
       expect({ effect, exists: exists(world) }).toEqual({ effect, exists: false });
     }
-    expect(stopped).toBeGreaterThan(0);
+    expect([...reasons]).toEqual(['postponed']);
   });
 });
 

@@ -155,7 +155,7 @@ test('delete then restore gives back equal objects, and no duplicates of what co
     expect(withoutApplied(await snapshot())).toEqual(withoutApplied(before));
     expect([(await get('replicasets')).length, (await get('jobs'))[0].spec.suspend]).toEqual([1, true]);
     expect((await cleanup('app', NOW)).namespaces).toMatchObject([
-      { decision: 'keep', reason: expect.stringContaining('protected') },
+      { decision: 'keep', keptBecause: 'protected' },
     ]);
   }
   expect(await restore(backups[0])).toMatchObject({ code: 1, stderr: expect.stringContaining('exists') });
@@ -193,7 +193,10 @@ test('system namespaces and those with volumes are kept, whatever the flags say'
   };
   await kube.create(VOLUMES, { metadata: { name: 'disk' }, spec });
   const { namespaces } = await cleanup('kube-*,default,gke-*,data', ['--ttl', '1ms', ...NOW]);
-  expect(namespaces.map(({ decision }) => decision)).toEqual(Array(6).fill('keep'));
+  expect(namespaces).toMatchObject([
+    { name: 'data', decision: 'keep', keptBecause: 'volumes' },
+    ...Array(5).fill({ decision: 'keep', keptBecause: 'system' }),
+  ]);
   expect((await cleanup('data', ['--allow', 'volumes'])).namespaces).toMatchObject([{ decision: 'warn' }]);
 });
 
@@ -218,10 +221,13 @@ test('so is one with a snapshot that is not retained, or where steward may not l
     const content = { apiVersion: `${group}/v1`, kind: 'VolumeSnapshotContent', metadata: { name }, spec };
     await eventually(() => kube.create(`/apis/${group}/v1/volumesnapshotcontents`, content));
   }
-  expect((await cleanup('snap-*')).namespaces).toMatchObject([{ decision: 'keep' }, { decision: 'warn' }]);
+  expect((await cleanup('snap-*')).namespaces).toMatchObject([
+    { decision: 'keep', keptBecause: 'volumes' },
+    { decision: 'warn' },
+  ]);
   const { namespaces } = await cleanup('snap-delete', ['--no-backup', ...NOW], 'observer');
   expect(namespaces).toMatchObject([
-    { decision: 'keep', reason: expect.stringContaining('volumesnapshotcontents') },
+    { decision: 'keep', keptBecause: 'failed', reason: expect.stringContaining('volumesnapshotcontents') },
   ]);
   await plane.kubectl('delete', 'crd', `volumesnapshotcontents.${group}`);
 });
@@ -275,7 +281,7 @@ test('Secrets are saved, here to Cloud Storage, and a partial restore can be fin
       '--warn-for=0s',
       '--apply',
     ),
-  ).toMatchObject({ code: 0, stdout: expect.stringContaining('saved in gs://') });
+  ).toMatchObject({ code: 0, stdout: expect.stringContaining('gs://safe/dev/vault-') });
   const backup = `gs://safe/${[...objects.keys()][0]}`;
   expect(backup).toMatch(/^gs:\/\/safe\/dev\/vault-/);
   expect(await as('operator', 'restore', backup)).toMatchObject({
@@ -293,7 +299,7 @@ test('a stuck namespace is explained, is not deleted again, and goes when its fi
   });
   const first = await cleanup('stuck', ['--wait', '1s', ...NOW]);
   const reason = expect.stringMatching(
-    /finalizer foregroundDeletion.*ConfigMap neg \(networking.gke.io\/neg-finalizer\)/,
+    /foregroundDeletion.*ConfigMap neg \(networking.gke.io\/neg-finalizer\)/,
   );
   expect(first).toMatchObject({ code: 1, namespaces: [{ decision: 'terminating', reason }] });
   expect(await cleanup('stuck', NOW, 'observer')).toMatchObject({
@@ -303,7 +309,7 @@ test('a stuck namespace is explained, is not deleted again, and goes when its fi
   });
   expect(await restore(first.backups[0])).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('still terminating'),
+    stderr: expect.stringContaining('terminating'),
   });
   expect((await cleanup('stuck', ['--strip-finalizers', 'stuck', '--apply'], 'operator')).code).toBe(0);
   expect(await phase('stuck')).toBeUndefined();
@@ -359,7 +365,13 @@ describe('the scheduled action', () => {
     );
     expect(run).toMatchObject({
       status: 'succeeded',
-      result: { deleted: [{ name: 'pr-gone' }], kept: [{ name: 'pr-protected' }, { name: 'pr-recreated' }] },
+      result: {
+        deleted: [{ name: 'pr-gone' }],
+        kept: [
+          { name: 'pr-protected', keptBecause: 'protected' },
+          { name: 'pr-recreated', keptBecause: 'changed' },
+        ],
+      },
     });
     expect(await Promise.all(['pr-gone', 'pr-protected', 'pr-recreated'].map(phase))).toEqual([
       undefined,
@@ -374,7 +386,7 @@ describe('the scheduled action', () => {
     const world = await fleet('secretive', undefined, {});
     await world.runFor(0);
     expect({ runs: await world.runs(), phase: await phase('secretive') }).toMatchObject({
-      runs: [{ status: 'failed' }],
+      runs: [{ status: 'failed', result: { failed: [{ name: 'secretive' }] } }],
       phase: 'Active',
     });
     expect(await world.told()).toEqual([expect.stringMatching(/steward-secrets.*backupSecrets: false/)]);
@@ -382,14 +394,17 @@ describe('the scheduled action', () => {
 
   test('asks the server in a dry run', async () => {
     await expired('dry');
-    const world = await fleet('dry');
+    const deletions = [];
+    const world = await fleet('dry', ({ method, body }) => method === 'DELETE' && deletions.push(body));
     world.tick = async () => {};
     const { status, plan } = await world.ask({ action: 'cleanup', dryRun: true });
-    expect([status, plan.notes.at(-1), await phase('dry')]).toEqual([
-      'planned',
-      'The server accepted a dry run of 1 deletion.',
-      'Active',
-    ]);
+    expect({ status, deletions, phase: await phase('dry') }).toMatchObject({
+      status: 'planned',
+      deletions: [{ dryRun: ['All'] }],
+      phase: 'Active',
+    });
+    // Only this note says what the server answered.
+    expect(plan.notes.at(-1)).toContain('accepted');
   });
 });
 

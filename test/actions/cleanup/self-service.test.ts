@@ -81,6 +81,7 @@ describe('keep', () => {
       const world = await fleet([aged('pr-1', 2)], rule, policy);
       await world.ask(KEEP);
       expect(world.writes).toEqual([]);
+      expect(await fateOf(world)).toMatchObject({ state: 'kept', keptBecause: 'observed' });
     }
   });
 });
@@ -104,14 +105,16 @@ describe('maxTtl', () => {
     );
     const previews = (await fates(world)).filter(({ rule }) => rule);
     expect(
-      Object.fromEntries(previews.map(({ name, expiresAt, state }) => [name, expiresAt ?? state])),
+      Object.fromEntries(
+        previews.map(({ name, expiresAt, keptBecause }) => [name, expiresAt ?? keptBecause]),
+      ),
     ).toEqual({
       'pr-forever': iso(START + DAY),
       'pr-dated': iso(START + DAY),
       'pr-deployed': iso(START + 4 * DAY),
-      'pr-protected': 'kept',
-      'pr-future': 'kept',
-      'pr-plain': 'kept',
+      'pr-protected': 'protected',
+      'pr-future': 'unreadable',
+      'pr-plain': 'no-expiry',
     });
     const { changes } = (await world.get('/v1/plan?for=7d')).body;
     expect(changes.map(({ at: time }) => at(time) - 10 * MINUTE - START)).toEqual([DAY, DAY, 4 * DAY]);
@@ -170,7 +173,7 @@ test("a deleted namespace's run and backup are found by its name, also while the
   const { id, result } = (await world.runsOf('cleanup')).find(({ plan }) => plan.disruptive);
   const deleted = { name: 'pr-1', state: 'deleted', run: id, backup: result.deleted[0].backup };
   expect(await fateOf(world)).toMatchObject(deleted);
-  expect(await fateOf(world, 'shop')).toMatchObject({ state: 'kept' });
+  expect(await fateOf(world, 'shop')).toMatchObject({ state: 'kept', keptBecause: 'no-rule' });
   expect((await world.get(`/namespaces/${DEV}/pr-1`)).body).toContain(`href="/runs/${id}"`);
   expect((await world.get(`/namespaces/${DEV}/pr-9`)).status).toBe(404);
 
@@ -234,7 +237,11 @@ test('the people of a namespace are not given the name of another that it owns',
     explanation: (await get(`/v1/explain?cluster=${DEV}&name=pr-1`)).subjects,
     messages: inbox.messages('previews'),
   };
-  expect(shown).toMatchObject({ fates: [{ state: 'kept' }], explanation: [{}], messages: [{}] });
+  expect(shown).toMatchObject({
+    fates: [{ state: 'kept', keptBecause: 'owns-namespaces' }],
+    explanation: [{}],
+    messages: [{}],
+  });
   expect(JSON.stringify(shown)).not.toContain('merger');
   expect(JSON.stringify(inbox.messages('platform'))).toContain('merger');
 });

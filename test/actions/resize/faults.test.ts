@@ -67,10 +67,9 @@ describe("one pool's fault stops nothing else", () => {
     await world.runUntil(NIGHT);
     const repair = failComputeFor(world, 'batch', 503);
     await world.runUntil(WAKE_UP + 10 * MINUTE);
-    expect({ apps: world.sizes(), told: await world.told() }).toEqual({
-      apps: AWAKE,
-      told: expect.arrayContaining([expect.stringContaining('wake run for pool batch')]),
-    });
+    const wake = (await world.runsOf('wake')).find(({ pool }) => pool === 'batch');
+    expect(world.sizes()).toEqual(AWAKE);
+    expect((await world.messages()).map(({ run }) => run)).toContain(wake.id);
     repair();
     await world.runFor(10 * MINUTE);
     expect(world.sizes('batch')).toEqual(AWAKE);
@@ -145,7 +144,8 @@ describe('missing capacity is told within minutes', () => {
     });
     world.pool().trouble.hangs = true;
     await world.runUntil(WAKE_UP + 10 * MINUTE);
-    expect(await world.told()).toEqual([expect.stringMatching(/wake run.*earlier change/)]);
+    const [{ id }] = await world.runsOf('wake');
+    expect(await world.messages()).toMatchObject([{ alert: `run ${id} overdue planning operation` }]);
   });
 
   test('but a sleep that waits for an hour is not', async () => {

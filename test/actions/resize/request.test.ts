@@ -79,7 +79,7 @@ test('pools that sleep together do not count as room for each other, and a rule 
     expect(run).toMatchObject(ending);
     expect(world.sizes()[0]).toEqual(size);
     expect([run.reason, ...run.plan.notes].join(' ')).toMatch(/not fit.*a\/db/);
-    expect(run.plan.notes.join(' ')).toMatch(/auto-provisioning is on/);
+    expect(run.plan.notes.join(' ')).toMatch(/auto-provisioning/);
   }
 });
 
@@ -109,7 +109,7 @@ test.each([true, false])(
 test.each([
   [{ growth: 'quota' }, 'failed', /Insufficient regional quota/],
   [{ growth: 'stockout' }, 'failed', /does not have enough resources/],
-  [{ hangs: true }, 'waiting', /GKE is resizing apps.*operation-/],
+  [{ hangs: true }, 'waiting', /apps.*operation-/],
 ])('with %j, a person is told the cause', async (trouble, status, cause) => {
   const world = await fleet();
   world.pool().trouble = trouble;

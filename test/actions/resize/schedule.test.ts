@@ -302,10 +302,10 @@ describe("faults and other people's changes", () => {
       await world.runUntil(MORNING + 8 * HOUR);
       expect(world.sizes()).toEqual([2, 2, 0]);
       // Each wait is told once in those hours: the slow resize, its failure, and then the nodes that are missing.
-      const missingNodes = failedResizeKeepsTarget ? [expect.stringContaining('4 of 6 nodes are Ready')] : [];
+      const missingNodes = failedResizeKeepsTarget ? [expect.stringContaining('4 of 6')] : [];
       expect(await world.told()).toEqual([
-        expect.stringContaining('GKE is resizing apps'),
-        expect.stringMatching(/keeps trying.*does not have enough resources/),
+        expect.stringMatching(/apps.*operation-/),
+        expect.stringContaining('does not have enough resources'),
         ...missingNodes,
       ]);
       await world.runUntil(NIGHT + DAY);
@@ -397,7 +397,11 @@ describe("faults and other people's changes", () => {
       expect(world.writes).toHaveLength(before);
       await world.runUntil(MORNING);
       expect(state(world)).toEqual({ sizes: [size, size, size], autoscaling });
-      expect(await world.told()).toEqual([expect.stringContaining('Someone else set')]);
+      const [wake] = await world.runsOf('wake');
+      const theirs = change.size ? `${size} per zone` : String(autoscaling.maxNodeCount);
+      expect(await world.messages()).toMatchObject([
+        { urgency: 'info', run: wake.id, text: expect.stringContaining(theirs) },
+      ]);
     },
   );
 

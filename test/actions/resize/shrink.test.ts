@@ -311,7 +311,8 @@ describe('the size that a pool comes back with', () => {
     expect(world.nodes().length % 3).toBe(1);
     await world.runUntil(at('2027-01-04T14:00Z'));
     expect(world.sizes()).toEqual([1, 1, 1]);
-    expect(await world.told()).not.toContainEqual(expect.stringContaining('Someone else'));
+    // A change by the pool's owner would be reported in an `info` message.
+    expect((await world.messages()).map(({ urgency }) => urgency)).not.toContain('info');
   });
 
   test('stays within a total maximum that is below the number of zones', async () => {

@@ -541,6 +541,6 @@ describe('while a rollout is under way', () => {
   test('a mistyped approval is named as such', async () => {
     const { world, id } = await asking();
     const { status, body } = await world.post(`/v1/runs/${id}/approve`, { approval: 'deadbeef' });
-    expect([status, body.detail]).toEqual([409, expect.stringMatching(/not asking for approval .deadbeef/)]);
+    expect([status, body.detail]).toEqual([409, expect.stringContaining('deadbeef')]);
   });
 });

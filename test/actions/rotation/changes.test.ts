@@ -78,7 +78,12 @@ test('a pool that GKE refuses to recreate stops no other, and is asked for until
   const id = await world.start(ROTATE);
   await world.runFor(4 * HOUR);
   expect(world.cluster.rotation.pending).toEqual(['apps']);
-  expect(await world.told()).toContainEqual(expect.stringMatching(/Pool apps .*Insufficient quota/));
+  expect(await world.messages()).toContainEqual(
+    expect.objectContaining({
+      alert: `run ${id} refused apps`,
+      text: expect.stringMatching(/apps.*Insufficient quota/),
+    }),
+  );
   gke.call = call;
   expect(await world.finish(id, 2 * HOUR)).toMatchObject(ROTATED);
   world.expectRotatedOnce();

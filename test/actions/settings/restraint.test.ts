@@ -189,7 +189,8 @@ describe('two owners of one setting', () => {
   ])('if something changes it back %s, steward stops after the second repair', async (_, everyMs) => {
     const world = await fleet(ruleOf(TEAM));
     const isStopped = async () =>
-      (await world.told()).filter((text) => text.includes('has stopped repairing')).length;
+      (await world.messages()).filter(({ commands }) => commands?.some(({ words }) => words[1] === 'repair'))
+        .length;
     for (let ms = 0; ms < Math.max(A_WHILE, 4 * everyMs); ms += everyMs) {
       world.dev.labels.team = 'terraform';
       await world.runFor(everyMs);

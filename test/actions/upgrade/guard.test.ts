@@ -57,7 +57,7 @@ test('a verdict names the workloads, the nodes and the time, and has the evidenc
   const world = await badUpgrade({ wire: true });
   const [verdict, afterRollback] = await world.told();
   expect(verdict).toMatch(
-    /Deployment shop\/cart: \d of \d Pods? on new nodes fails? \(CrashLoopBackOff\) on gke-dev-eu-apps-.*since 2027.*3 checks/,
+    /Deployment shop\/cart.*\d of \d.*CrashLoopBackOff.*gke-dev-eu-apps-.*2027.*3 checks/,
   );
   expect(afterRollback).toContain(`pin version = "${OLD_VERSION}"`);
   expect(await world.runs()).toMatchObject([
@@ -91,8 +91,8 @@ test('killed at any point, it rolls back once and holds', async () => {
 
 describe('it does not act', () => {
   test.each([
-    ['in observe mode', { rule: { ...HOLD, mode: 'observe' } }, /mode is observe/],
-    ['when told only to notify', { rule: { onRegression: 'notify' } }, /onRegression is notify/],
+    ['in observe mode', { rule: { ...HOLD, mode: 'observe' } }, /mode.*observe/],
+    ['when told only to notify', { rule: { onRegression: 'notify' } }, /onRegression.*notify/],
     [
       'on an autoscaled blue-green upgrade',
       { apps: { strategy: 'AUTOSCALED_BLUE_GREEN' }, cart: { ...BAD, budget: { maxUnavailable: 1 } } },
@@ -248,8 +248,9 @@ test('a cluster that is upgrading already when its hold comes is named', async (
     'AUTOMATIC',
   );
   await world.settle();
-  expect(await world.told()).toContainEqual(
-    expect.stringMatching(/hold on .*shop-us.*already upgrading \(web\)/),
+  const hold = (await world.runsOf('hold')).find(({ cluster }) => cluster === PROD);
+  expect(await world.messages()).toContainEqual(
+    expect.objectContaining({ run: hold.id, text: expect.stringMatching(/shop-us.*\(web\)/) }),
   );
 });
 

@@ -77,6 +77,9 @@ describe('where GKE creates pools on the version of the control plane', () => {
   ])('a person is told if the control plane %s', async (_, prod, version, scope) => {
     const { world, result } = await heldAfterRegression({ autopilot: true, ...prod }, version);
     expect(result).toMatchObject({ scope, gaps: ['new-nodes'] });
-    expect(await world.told()).toContainEqual(expect.stringContaining('No hold stops that'));
+    const hold = (await world.runsOf('hold')).find(({ cluster }) => cluster === PROD);
+    expect(await world.messages()).toContainEqual(
+      expect.objectContaining({ run: hold.id, text: expect.stringContaining(`version, ${version}`) }),
+    );
   });
 });

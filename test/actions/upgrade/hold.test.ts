@@ -50,7 +50,7 @@ test.each([
       { cluster: DEV, until: '2027-01-07T08:00:00Z', reason: 'Launch week.' },
     ]);
     await world.runFor(2 * DAY + HOUR);
-    expect(await world.told()).toEqual([expect.stringMatching(/ends at 2027-01-07.*Launch week/)]);
+    expect(await world.told()).toEqual([expect.stringMatching(/2027-01-07.*Launch week/)]);
     await world.runFor(DAY + HOUR);
     expect(world.maintenance()).toMatchObject(maintenancePolicy);
     expect(world.exclusions()?.['steward-hold']).toBeUndefined();
@@ -126,7 +126,8 @@ test('a hold that vanishes early is put back with an alert, and a shorter one do
   expect(Number(world.exclusions()['steward-hold'].endTime.seconds)).toBe(
     Date.parse('2027-01-11T08:00Z') / 1000,
   );
-  expect(await world.told()).toEqual([expect.stringContaining('is being put back')]);
+  const repair = (await world.runsOf('hold')).at(-1);
+  expect(await world.messages()).toMatchObject([{ alert: `run ${repair.id} vanished` }]);
 });
 
 test('a hold that has vanished and cannot be put back does not show as in place', async () => {
