@@ -149,11 +149,14 @@ function leftLabel({ result }: RunSummary): boolean {
 function* checkFight(trace: Trace, cluster: SimCluster) {
   const repairs = repairsOf(trace, cluster);
   if (repairs.some(wasRequested)) return;
-  const labelling = writesOf(trace).filter(({ call }) => call === 'setLabels');
+  const labelling = writesOf(trace).filter(
+    (write) => write.call === 'setLabels' && write.cluster === cluster.id,
+  );
   const wrote = repairs.filter(({ id }) => labelling.some(({ run }) => run === id));
   const finished = wrote.filter((run) => run.status !== 'cancelled' && !leftLabel(run));
   if (finished.length > 2) yield `had its label repaired by ${finished.length} runs.`;
-  if (wrote.length < 2 && wasToldOfStop(trace, cluster, 'labels.team')) yield 'was given up on too soon.';
+  // One run can repair the label twice: its stalled write is accepted once the same drift has come back.
+  if (labelling.length < 2 && wasToldOfStop(trace, cluster, 'labels.team')) yield 'was given up on too soon.';
 }
 
 /** Nobody switches network policy in a history, so its drift lasts throughout. Autopilot always has it on. */
