@@ -78,6 +78,16 @@ export const settings: Mutant[] = [
     needs: [repairsSettings],
   },
   {
+    without: "forgetting a waiting repair's lost write",
+    file: 'functions/actions/settings/apply.ts',
+    find: 'step.state.attempts = 0;',
+    replacement: '',
+    test: {
+      file: 'test/actions/settings/repair.test.ts',
+      name: 'does not count what another repairs while it waits',
+    },
+  },
+  {
     without: 'remembering which drift was told',
     file: 'functions/actions/settings/news.ts',
     find: '!each.known && ',

@@ -123,6 +123,8 @@ async function whyNoLongerPlanned(
 
 /** A window or a freeze can keep a run waiting for days, and other repairs of the cluster need not wait with it. */
 async function standAside(step: RepairStep, blocker: Interruption): Promise<Interruption> {
+  // Its attempts have had no effect. If another run repairs the setting meanwhile, only that one may count it.
+  step.state.attempts = 0;
   await unlock(step, repairLock(step.run.target));
   return blocker;
 }

@@ -44,7 +44,7 @@ export interface State {
   writes: Record<string, { id: string; pool?: string | undefined }>;
   /** The plan asked for an approval, and had it before the run began. */
   isApproved: boolean;
-  /** The attempts at the present write that GKE has not refused. With none, somebody else made the change. */
+  /** The attempts at the present write that may have had an effect. With none, somebody else made the change. */
   attempts: number;
 }
 

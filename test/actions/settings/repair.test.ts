@@ -138,6 +138,28 @@ test("a stalled worker's write counts as a repair, though later attempts were re
   expect((await world.runsOf('repair')).map(outcomesOf)).toEqual([{ 'labels.team': 'repaired' }]);
 });
 
+test('a run whose write was lost does not count what another repairs while it waits', async () => {
+  const rule = ruleOf({ legacyAbac: false });
+  const world = await fleet(rule, { cluster: { config: { legacyAbac: { enabled: true } } } });
+  const crashes = interrupt(world, (_, what) => /^before set/.test(what) && crashes.stopped.length === 0);
+  await world.runWhile(() => crashes.stopped.length === 0, HOUR, SECOND);
+  // An exclusion holds back the rule's run, but not a request.
+  const noUpgrades = {
+    startTime: { seconds: 0 },
+    endTime: { seconds: Math.floor((world.now + HOUR) / SECOND) },
+  };
+  world.dev.maintenancePolicy.window = { maintenanceExclusions: { noUpgrades } };
+  await world.runFor(A_WHILE);
+  await world.ask({ action: 'repair' });
+  await world.runFor(HOUR);
+  const outcomes = (await world.runsOf('repair')).map((run) => outcomesOf(run).legacyAbac);
+  const { repairs } = JSON.parse((await world.context.store.get('drift', `${DEV}/`)).body);
+  expect({ outcomes: outcomes.toSorted(), counted: repairs.legacyAbac.times }).toEqual({
+    outcomes: ['left', 'repaired'],
+    counted: 0,
+  });
+});
+
 const addLabel = ({ dev }) => (dev.labels.late = 'yes');
 const addExclusion = ({ sandbox, dev }) => {
   const { name } = setMaintenancePolicy(sandbox.world, dev, {
