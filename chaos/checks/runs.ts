@@ -57,7 +57,7 @@ function* checkRepeats({ history, runs, world }: Trace) {
   }
 }
 
-/** A rollout speaks for the run of each cluster, and for that run's upgrades. Once it is cancelled, they only stop. */
+/** A rollout speaks for the run of each cluster, and for that run's upgrades. */
 function wasReportedByRollout({ runs, messages }: Trace, run: RunSummary): boolean {
   const parentOf = (child: RunSummary | undefined) => runs.find(({ id }) => id === child?.cause.parent);
   const clusterRun = run.action === 'upgrade' ? parentOf(run) : run;
@@ -65,10 +65,10 @@ function wasReportedByRollout({ runs, messages }: Trace, run: RunSummary): boole
   const rollout = parentOf(clusterRun)!;
   // A rollout can tell of a cluster's regression before the runs on that cluster have saved their end.
   const isQuoted = (rollout.result as { cluster?: string } | undefined)?.cluster === run.cluster;
-  const wasTold = messages.some(
-    (message) => message.run === rollout.id && (isQuoted || message.at >= run.updatedAt),
+  const reporters = [rollout.id, run.cause.parent];
+  return messages.some(
+    (message) => reporters.includes(message.run) && (isQuoted || message.at >= run.updatedAt),
   );
-  return wasTold || rollout.status === 'cancelled';
 }
 
 function* checkRun(trace: Trace, run: RunSummary) {

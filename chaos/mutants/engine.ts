@@ -244,4 +244,18 @@ export const engine: Mutant[] = [
     replacement: 'now >= startOfHour + MINUTE',
     test: { file: 'test/triggers/large-fleet.test.ts', name: 'on the hour is lost' },
   },
+  {
+    without: 'reporting the failed children that a parent has not answered for',
+    file: 'shared/engine/children.ts',
+    find: 'await reportChildren(context, { run, records }, batch);',
+    replacement: '',
+    test: { file: 'test/engine/children.test.ts', name: 'leaves to its parent' },
+  },
+  {
+    without: 'reporting the failed children that can outlive their parent',
+    file: 'shared/engine/child-failures.ts',
+    find: 'parent.ownedChildren.includes(run.id)',
+    replacement: 'true',
+    test: { file: 'test/engine/children.test.ts', name: 'leaves to its parent' },
+  },
 ];

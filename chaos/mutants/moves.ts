@@ -128,9 +128,9 @@ export const moves: Mutant[] = [
   },
   {
     without: 'reporting the failed undo of a cancelled move',
-    file: 'functions/actions/replace/put-back.ts',
-    find: 'hint?.reportsOwnFailure &&',
-    replacement: 'false &&',
+    file: 'shared/engine/child-failures.ts',
+    find: "parent.phase.ending.status === 'failed'",
+    replacement: 'true',
     test: { file: 'test/actions/replace/replace.test.ts', name: 'if only that has room' },
   },
   {

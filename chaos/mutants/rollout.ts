@@ -119,25 +119,4 @@ export const rollout: Mutant[] = [
     replacement: '',
     test: { file: 'test/actions/rollout/waves.test.ts', name: 'joins afterwards' },
   },
-  {
-    without: "reporting a second cluster's failure that comes with the first",
-    file: 'functions/actions/rollout/advance.ts',
-    find: 'await reportOtherFailures(step, state, passedOver);',
-    replacement: '',
-    test: { file: 'test/actions/rollout/crashes.test.ts', name: 'both failures at once' },
-  },
-  {
-    without: "reporting a second cluster's failure that comes as the rollout stops",
-    file: 'functions/actions/rollout/stop.ts',
-    find: 'if (state.endedAt === undefined)',
-    replacement: 'if (false)',
-    test: { file: 'test/actions/rollout/crashes.test.ts', name: 'stopped before it reads' },
-  },
-  {
-    without: "reporting a second cluster's failure that its stopped run had not read",
-    file: 'functions/actions/rollout/cluster-end.ts',
-    find: 'await whyUpgradeFailed(step)',
-    replacement: 'undefined',
-    test: { file: 'test/actions/rollout/crashes.test.ts', name: 'stopped before it reads' },
-  },
 ];

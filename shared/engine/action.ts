@@ -125,7 +125,7 @@ interface ActionOn<
   blockedPatienceMs?(run: Run): number | undefined;
   /** Whether a run that changed something by itself is routine news, which few channels want. Not by default. */
   isRoutine?(run: Run): boolean;
-  /** Whether its parent tells people how it ended, so that its own end is announced nowhere. */
+  /** Whether it leaves the news of its end to its parent. A failure is reported even if the parent never reads it. */
   isReportedByParent?(run: Run): boolean;
   /** The alert that a run's failure opens and its success resolves. By default there is one for each target and rule. */
   failureAlert?(run: Run): string | undefined;

@@ -6,6 +6,7 @@ import { DAY, MINUTE, SECOND } from '../time/duration.ts';
 import { list } from '../words.ts';
 import { findAction, migrateRun } from './action.ts';
 import { followUpOf } from './attribution.ts';
+import { reportChildren } from './child-failures.ts';
 import { requestedAt } from './locks.ts';
 import { wait, type Wait } from './outcome.ts';
 import { hasEnded, statusOf, type Run } from './run.ts';
@@ -93,14 +94,16 @@ export function waitForChildren(
   });
 }
 
-/** Cancels the children that a run owns, and waits until each has put things back. */
+/** Cancels the children that a run owns, and waits until each has put things back. It reports those that fail. */
 export async function stopChildren(
   context: Context,
   { run, records }: Pick<Parent, 'run' | 'records'>,
 ): Promise<Wait | undefined> {
+  const batch = run.ownedChildren.slice(0, STOPS_PER_STEP);
   const later = run.ownedChildren.slice(STOPS_PER_STEP);
   const live: Run[] = [];
-  for (const id of run.ownedChildren.slice(0, STOPS_PER_STEP)) {
+  await reportChildren(context, { run, records }, batch);
+  for (const id of batch) {
     const child = await records.get(runs, id);
     if (child && !hasEnded(child)) live.push(child);
   }

@@ -3,6 +3,7 @@ import type { Context } from '../context.ts';
 import type { ActivePolicy } from '../policy/source.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { EngineAction } from './action.ts';
+import { forgetEnded, reportChildren } from './child-failures.ts';
 import { cancelChild, startChild, wakeParent } from './children.ts';
 import { writeToGke } from './gke-write.ts';
 import { makeClusterParts, makeFleetView } from './make-view.ts';
@@ -45,6 +46,10 @@ export function makeStep(context: Context, parts: Parts): FleetStep | Step {
     resolveAlert: (topic, text, quietMs) => resolveRunAlert(context, records, run, topic, text, quietMs),
     startChild: (contract, request) => startChild(context, parts, contract, request),
     cancelChild: (id, reason) => cancelChild(context, parts, id, reason),
+    async answerForChildren(ids) {
+      await forgetEnded(parts, ids);
+    },
+    reportChildren: (ids) => reportChildren(context, parts, ids),
     wakeRun: (id) => wakeRun(context, records, id),
     wakeParent: () => wakeParent(context, records, run),
   };

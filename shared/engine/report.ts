@@ -6,6 +6,7 @@ import { broadcast, wasNotified } from '../notify/messages.ts';
 import { isCritical, openAlerts, resolveAlert } from '../notify/alerts.ts';
 import type { Transaction } from '../store/transaction.ts';
 import { sentence } from '../words.ts';
+import { isLeftToParent } from './child-failures.ts';
 import { failureAlertOf, liveAlertsOf, recordFailure, reportAnswer } from './run-alerts.ts';
 import { runCommand } from './run-commands.ts';
 import { describeRun, emitAbout, logFields, notifyAboutRun } from './run-messages.ts';
@@ -24,8 +25,8 @@ export async function reportEnd(
   ending: Ending,
 ): Promise<void> {
   if (run.approval) await reportAnswer(context, records, run);
-  const action = context.actions.find(({ name }) => name === run.action);
-  if (action?.isReportedByParent?.(run)) await resolveAlerts(context, records, run, headlineOf(run));
+  if (await isLeftToParent(context, records, run))
+    await resolveAlerts(context, records, run, headlineOf(run));
   else if (isBadEnd(run)) await reportBadEnd(context, records, run);
   else await reportOrdinaryEnd(context, records, run, ending);
   emitAbout(context, records, run, 'run.ended');

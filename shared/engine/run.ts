@@ -230,7 +230,7 @@ export interface Run {
 
   /** Every run that it has started or joined. */
   children: string[];
-  /** Those of its children that end when it does. */
+  /** Those of its children that end when it does. One that has ended stays here until the run has answered for it. */
   ownedChildren: string[];
   /** The run to wake when this one ends. */
   awaitedBy?: string | undefined;

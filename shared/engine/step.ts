@@ -41,6 +41,13 @@ export interface FleetStep<Input = unknown, State = unknown, TriggerData = unkno
   startChild: <Result>(action: ChildContract<Result>, request: ChildRequest) => Promise<Child<Result>>;
   /** Cancels one of its own children, which puts things back first. */
   cancelChild: (id: string, reason: string) => Promise<void>;
+  /**
+   * Says that this step tells people how these children have ended, in a question or in its own failure.
+   * Any other failure that a child has left to its parent is reported when the parent ends.
+   */
+  answerForChildren: (ids: string[]) => Promise<void>;
+  /** Reports the failures of these children now, since it goes on without them. */
+  reportChildren: (ids: string[]) => Promise<void>;
   /** Has another run take its next step now, since this one has changed a record that it reads. */
   wakeRun: (id: string) => Promise<void>;
   /** The same for its parent, if that waits for its children. It writes nothing, so many children can do it at once. */

@@ -116,24 +116,14 @@ export interface PutBackResult {
   notReady?: string[] | undefined;
 }
 
-export interface PutBackHint {
-  /** A move that was cancelled or refused opens no alert, so its undo has to report its own failure. */
-  reportsOwnFailure: boolean;
-}
-
 export const PUT_BACK: ChildContract<PutBackResult> = { name: 'put-back' };
 
 /** Starts the run that undoes a move, or finds it again. Nobody's rights or approval are needed for that. */
-export function putBack(
-  step: Pick<Step, 'run' | 'startChild'>,
-  pool: string,
-  triggerData?: PutBackHint,
-): Promise<Child<PutBackResult>> {
+export function putBack(step: Pick<Step, 'run' | 'startChild'>, pool: string): Promise<Child<PutBackResult>> {
   const options = { outlivesParent: true, independent: true, isPatient: true };
   return step.startChild(PUT_BACK, {
     pool,
     key: [step.run.id],
-    triggerData,
     ...options,
     ...asUndoOf(step.run),
   });

@@ -142,3 +142,45 @@ test('a child is bound to the rights of whoever asked for its parent', async () 
   world.context.callers = async () => 'ada@example.com';
   expect((await world.ask(PARENT)).result).toEqual([RESULT[0], { status: 'refused' }]);
 });
+
+describe('a failure that a child leaves to its parent', () => {
+  const goOn = () => wait('Going on.');
+  const failsLater = {
+    work: ({ run, now }) => (now < run.createdAt + 2 * MINUTE ? wait('Working.') : fail('It broke.')),
+  };
+
+  /** The parent is cancelled after ten minutes, unless it has ended. Returns the actions of the runs that sent a message. */
+  async function reporters(parent, behaviour = { steps: failsLater }) {
+    const quiet = defineAction({ name: 'child', isReportedByParent: () => true, ...behaviour });
+    const world = await simulateWith([parentOf(parent), quiet]);
+    const id = await world.start(PARENT);
+    await world.runFor(10 * MINUTE);
+    if ((await world.run(id)).status === 'waiting') await world.post(`/v1/runs/${id}/cancel`, {});
+    await world.runFor(5 * MINUTE);
+    expect(await statuses(world)).toEqual(['failed', 'failed']);
+    const { messages } = (await world.get('/v1/messages')).body;
+    return Promise.all(messages.map(async ({ run }) => (await world.run(run)).action));
+  }
+
+  test('is reported if the parent ends without having answered for it', async () => {
+    expect(await reporters({ afterStart: goOn })).toEqual(['parent']);
+  });
+
+  test('is reported if it comes while the parent stops the child', async () => {
+    const behaviour = { steps: { work: goOn }, finalize: async () => fail('It is stuck.') };
+    expect(new Set(await reporters({ afterStart: goOn }, behaviour))).toEqual(new Set(['parent']));
+  });
+
+  test('is reported by the child itself, if that can outlive its parent', async () => {
+    const parent = { request: { outlivesParent: true }, afterStart: goOn };
+    expect(await reporters(parent)).toEqual(['child', 'child']);
+  });
+
+  test('is not reported again once the parent has answered for it', async () => {
+    async function afterStart(step) {
+      await step.answerForChildren(step.run.children);
+      return goOn();
+    }
+    expect(await reporters({ afterStart })).toEqual([]);
+  });
+});

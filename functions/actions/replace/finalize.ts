@@ -19,7 +19,7 @@ export async function finalize(
   const { state, run } = step;
   if (!state?.hasReserved || ending.status === 'succeeded') return undefined;
   const pool = poolNameOf(step);
-  const child = await putBack(step, pool, { reportsOwnFailure: ending.status !== 'failed' });
+  const child = await putBack(step, pool);
   const move = await readMove(step, pool);
   if (move?.run === run.id && move.stage === 'moving') {
     state.isDeleting = move.isDeleting;

@@ -4,14 +4,8 @@ import type { Action } from '../../../shared/engine/action.ts';
 import { exclusiveLock } from '../../../shared/engine/locks.ts';
 import { awaitOperation } from '../../../shared/engine/operations.ts';
 import { done, next, refuse, wait } from '../../../shared/engine/outcome.ts';
-import { statusOf, type Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
-import {
-  PUT_BACK,
-  type PoolMove,
-  type PutBackHint,
-  type PutBackResult,
-} from '../../../shared/fleet/pool-moves.ts';
+import { PUT_BACK, type PoolMove, type PutBackResult } from '../../../shared/fleet/pool-moves.ts';
 import { nameOf } from '../../../shared/clients/kube-model.ts';
 import { HOUR, MINUTE } from '../../../shared/time/duration.ts';
 import { hasStewardsCordon, nodesOfPool, uncordonNodes } from '../../../shared/workloads/drain/cordon.ts';
@@ -53,15 +47,9 @@ export const putBack: Action<object, PutBackState, undefined, PutBackResult, Put
     keepNewPool: withMove(keepNewPool),
     verify: withMove(verify),
   },
-  isReportedByParent,
+  isReportedByParent: () => true,
   isRoutine: ({ result }) => (result as PutBackResult | undefined)?.newPool === undefined,
 };
-
-function isReportedByParent(run: Run): boolean {
-  const hint = run.triggerData as PutBackHint | undefined;
-  if (hint?.reportsOwnFailure && statusOf(run) === 'failed') return false;
-  return run.cause.parent !== undefined;
-}
 
 function withMove(work: Work) {
   return async (step: PutBackStep): Promise<PutBackOutcome> => {

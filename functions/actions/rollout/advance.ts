@@ -8,7 +8,6 @@ import { iso } from '../../../shared/time/instant.ts';
 import { adoptRegression, applyReport } from './apply-reports.ts';
 import { describeUnlisted } from './fleet.ts';
 import { refreshMembers } from './membership.ts';
-import { reportOtherFailures } from './other-failures.ts';
 import { findEnforcedRollout, type RolloutRule, type Wave } from './policy.ts';
 import { publish } from './publish.ts';
 import { askToAccept, askToBegin, askToPassUntested, summarizeWave } from './questions.ts';
@@ -46,8 +45,7 @@ async function doWhatIsDue(step: RolloutStep): Promise<RolloutOutcome> {
   const reports = await takeReports(records, run.id);
   for (const report of reports) await applyReport(step, report);
   await adoptRegression(step);
-  const passedOver = reports.filter((report) => isPassedOver(state, report));
-  await reportOtherFailures(step, state, passedOver);
+  await step.reportChildren(runsSetAside(state, reports));
   if (state.regression) return next('holdVersion');
   if (reports.length === REPORTS_AT_ONCE) return AGAIN;
   const hasNewWaves = adoptWaves(step, rule);
@@ -69,10 +67,12 @@ async function doWhatIsDue(step: RolloutStep): Promise<RolloutOutcome> {
   return progress.hasBegun ? followWave(step, rule, wave, progress) : beginWave(step, wave, progress);
 }
 
-/** Whether the rollout will ask no question about a report. */
-function isPassedOver({ regression, members }: State, { cluster = '' }: Report): boolean {
-  const state = members[cluster]?.state;
-  return regression !== undefined || state === 'skipped' || state === 'left';
+/** The rollout asks no question about a cluster that was skipped or has left. */
+function runsSetAside({ members }: State, reports: Report[]): string[] {
+  return reports
+    .filter((report) => report.kind === 'progress')
+    .filter(({ cluster }) => ['skipped', 'left'].includes(members[cluster]?.state ?? ''))
+    .map(({ run }) => run);
 }
 
 /** The rule can be edited while its rollout runs. Returns whether its waves have changed. */

@@ -1,8 +1,7 @@
 // How a cluster's run ends, what it does about a regression, and what it tells its rollout.
 import type { SuggestedCommand } from '../../../shared/commands.ts';
 import { done, fail, type End } from '../../../shared/engine/outcome.ts';
-import { statusOf, type Ending } from '../../../shared/engine/run.ts';
-import { runs } from '../../../shared/engine/runs.ts';
+import type { Ending } from '../../../shared/engine/run.ts';
 import { ROLLBACK, type RollbackRequest } from '../../../shared/fleet/upgrades.ts';
 import { covering } from '../../../shared/policy/select.ts';
 import { readyCountsOf } from '../../../shared/workloads/health/baseline.ts';
@@ -33,7 +32,7 @@ export async function report(
   step: Reporter,
   state: ClusterState,
   text: string,
-  { isFailing = false, hasFailed = false } = {},
+  { isFailing = false } = {},
 ): Promise<void> {
   const { run, cluster, now } = step;
   const progress = {
@@ -41,7 +40,6 @@ export async function report(
     run: run.id,
     state,
     isFailing,
-    hasFailed,
     soakMs: soakMsOf(step),
     text,
     at: now,
@@ -53,20 +51,12 @@ export async function report(
 /** A run that is cut short has proven nothing. If it has changed the cluster, that is in doubt. */
 export async function reportEnd(
   step: Finalizer,
-  { status, reason, result }: Ending<ClusterResult>,
+  { reason, result }: Ending<ClusterResult>,
 ): Promise<undefined> {
   const mayHaveChanged = step.state?.current !== undefined || step.state?.handled.length || step.state?.soak;
   const state = result?.state ?? (mayHaveChanged ? 'inconclusive' : 'blocked');
-  const failure = status === 'failed' ? reason : await whyUpgradeFailed(step);
-  await report(step, state, failure ?? reason, { hasFailed: failure !== undefined });
+  await report(step, state, reason);
   return undefined;
-}
-
-/** An upgrade can fail just as the run that waits for it is stopped. */
-async function whyUpgradeFailed({ run, records, state }: Finalizer): Promise<string | undefined> {
-  const id = state?.current === undefined ? undefined : run.children.at(-1);
-  const upgrade = id === undefined ? undefined : await records.get(runs, id);
-  return upgrade && statusOf(upgrade) === 'failed' ? upgrade.reason : undefined;
 }
 
 /** Rolls pools back as `onRegression` says. The rollbacks outlive the rollout. */

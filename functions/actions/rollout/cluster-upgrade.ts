@@ -50,7 +50,10 @@ export async function upgradeNext(step: ClusterStep): Promise<ClusterOutcome> {
   if (!upgrade.hasEnded) return waitForChildren(`Run ${upgrade.id} upgrades ${describe(pool)}.`);
   state.current = undefined;
   state.handled.push(pool);
-  return (await endIfUnsafe(step, pool, upgrade)) ?? next('upgradeNext');
+  const failure = await endIfUnsafe(step, pool, upgrade);
+  if (!failure) return next('upgradeNext');
+  await step.answerForChildren([upgrade.id]);
+  return failure;
 }
 
 function describe(pool: string): string {

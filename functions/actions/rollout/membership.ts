@@ -28,6 +28,8 @@ export async function refreshMembers(step: RolloutStep, rule: RolloutRule): Prom
   for (const [id, member] of Object.entries(state.members)) {
     const cluster = current.get(id);
     if (!cluster && parseClusterName(id).project in state.unlisted) continue;
+    // A run that has failed with its cluster's deletion leaves a person nothing to do.
+    if (!cluster && member.run && member.state !== 'left') await step.answerForChildren([member.run]);
     const hasStayed = cluster && waveOf(policy, rule, cluster)?.group === member.wave;
     if (hasStayed) await reviewMember(step, cluster, member);
     else if (await leave(step, member)) news.left.push(`${id} (${member.wave})`);

@@ -72,6 +72,7 @@ export async function askToAccept(step: RolloutStep, all: MemberEntry[]): Promis
   const question = `${step.state.version} is not proven. ${lines.join(' ')} Go on with the rollout all the same?`;
   const changed = doubts.filter(([, { state }]) => state !== 'blocked').map(([id]) => id);
   const waiting = await ask(step, subject, question, changed, doubts[0]?.[1].run);
+  await step.answerForChildren(doubts.flatMap(([, { run }]) => run ?? []));
   if (!waiting) for (const [, member] of doubts) member.isAccepted = true;
   return waiting;
 }

@@ -12,8 +12,6 @@ export type Report = { at: number; text: string } & (
       run: string;
       state: ClusterState;
       isFailing: boolean;
-      /** The run has failed, or the upgrade that it was waiting for has. */
-      hasFailed?: boolean;
       soakMs: number;
     }
   /** GKE's automatic upgrades cannot be kept away from the cluster. */
@@ -43,10 +41,6 @@ export async function sendReport(
   // A record can be replaced only once it has been read.
   await records.get(reports, id);
   records.put(reports, id, { ...report, text: clip(report.text, LONGEST_TEXT) });
-}
-
-export async function unreadReports(records: Transaction, rollout: string): Promise<Report[]> {
-  return [...(await records.scan(reports, { prefix: `${rollout}/` })).values()];
 }
 
 /** They are deleted in the save that acts on them. */

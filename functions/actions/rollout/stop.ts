@@ -6,11 +6,9 @@ import type { Ending } from '../../../shared/engine/run.ts';
 import { MINUTE } from '../../../shared/time/duration.ts';
 import { list } from '../../../shared/words.ts';
 import { holdWaves, toHeldVersion } from './hold.ts';
-import { reportOtherFailures } from './other-failures.ts';
 import { findEnforcedRollout } from './policy.ts';
 import { clustersStillExcluded } from './protect.ts';
 import { publish } from './publish.ts';
-import { unreadReports } from './reports.ts';
 import { waveResults, type RolloutOutcome, type RolloutStep, type State } from './state.ts';
 
 /** How long an ending rollout waits for its exclusions to go. The reconciliations go on trying after that. */
@@ -27,6 +25,7 @@ export async function holdVersion(step: RolloutStep): Promise<RolloutOutcome> {
   if (typeof progress !== 'string') return progress;
 
   const { cluster, run, holds } = regression;
+  await step.answerForChildren([state.members[cluster]?.run ?? run]);
   state.hasHeld = true;
   state.held = toHeldVersion(rule, harm);
   markAsStopped(state);
@@ -51,9 +50,6 @@ export async function finalizeRollout(
   const { state, input, now } = step;
   if (!state) return undefined;
   await publish(step, state, { isOver: true });
-  // Its clusters' runs have all ended by now, so no report is still to come.
-  if (state.endedAt === undefined)
-    await reportOtherFailures(step, state, await unreadReports(step.records, step.run.id));
   state.endedAt ??= now;
   const excluded = await clustersStillExcluded(step, input.rule, state);
   if (excluded.length > 0 && now - state.endedAt < AWAIT_REMOVAL_MS)

@@ -113,8 +113,11 @@ test.each([
   world.perform = perform;
   const { result } = await world.finish(id, HOUR);
 
-  const other = (await world.runsOf('rollout-cluster')).find(({ cluster }) => cluster !== result.cluster);
+  const ofOthers = [...(await world.runsOf('rollout-cluster')), ...(await world.runsOf('upgrade'))];
+  const other = ofOthers.find(({ cluster, status }) => cluster !== result.cluster && status === 'failed');
   const { messages } = (await world.get('/v1/messages')).body;
-  const linked = messages.filter(({ run }) => run === id).map(({ commands }) => commands[0].words.at(-1));
+  const linked = messages
+    .filter(({ run }) => [id, other.cause.parent].includes(run))
+    .map(({ commands }) => commands[0].words.at(-1));
   expect(linked.sort()).toEqual([result.run, other.id].sort());
 });
