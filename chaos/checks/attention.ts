@@ -1,17 +1,18 @@
 // `status` lists what needs a person, and says what it could not read. So an empty list means that all is well.
 import { summarize, type RunSummary } from '../../cli/simulation.ts';
+import type { GuardState } from '../../functions/actions/upgrade/guard.ts';
 import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import { versionOf } from '../../sandbox/gke/nodes.ts';
-import type { SimCluster } from '../../sandbox/world.ts';
+import type { SimCluster, SimOperation } from '../../sandbox/world.ts';
 import { isReady } from '../../shared/clients/kube-model.ts';
 import { pauses } from '../../shared/engine/pause.ts';
 import { runs } from '../../shared/engine/runs.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
 import { dropsCluster, during, projectOf, type Outage } from '../history.ts';
 import type { StatusAnswer } from '../status.ts';
-import { faultsOf, formatTime, hasEnded, verdictOf, writesOf, type Trace } from '../trace.ts';
+import { faultsOf, formatTime, hasEnded, isPoolUpgrade, verdictOf, writesOf, type Trace } from '../trace.ts';
 import { nodesIn, podsOn } from './cluster-state.ts';
-import { harmedWorkload } from './harm.ts';
+import { harmedWorkload, isOn, type PoolName } from './harm.ts';
 
 /** Steward looks into a cluster every five minutes. This allows for a look that came just too early. */
 const NOTICED_AFTER_MS = 11 * MINUTE;
@@ -112,16 +113,31 @@ function isShortOfNodes(look: Look, cluster: SimCluster): boolean {
 }
 
 /** A guard has found the regression or, by the end of the history, has had all the time that it needs to. */
-function hasLastingHarm({ trace, at, runs }: Look, cluster: SimCluster): boolean {
+function hasLastingHarm(look: Look, cluster: SimCluster): boolean {
+  const { trace, at, runs } = look;
   if (!trace.history.clusters.some(({ id }) => id === cluster.id)) return false;
-  const workload = harmedWorkload(trace, { cluster: cluster.id, pool: 'apps' });
+  const pool = { cluster: cluster.id, pool: 'apps' };
+  const workload = harmedWorkload(trace, pool);
   const upgraded = nodesIn(cluster, 'apps').filter((node) => versionOf(node) === NEW_VERSION);
   const pods = podsOn(cluster, upgraded).filter(({ metadata }) => metadata.name.startsWith('cart-'));
   if (!workload || pods.every(isReady)) return false;
-  const isKnown = runs.some(
-    (run) => run.cluster === cluster.id && run.pool === 'apps' && verdictOf(run) === 'regression',
-  );
+  const verdicts = runs.filter(isOn(pool)).filter((run) => verdictOf(run) === 'regression');
+  const isKnown = verdicts.some((guard) => !hasVersionReturned(look, pool, guard));
   return isKnown || at === trace.world.now;
+}
+
+/** The pool went all the way back after the verdict, and was upgraded again. That upgrade has a guard of its own. */
+function hasVersionReturned({ trace, at }: Look, pool: PoolName, guard: RunSummary): boolean {
+  const foundAt = (guard.phase.progress!.state as GuardState).regression!.at;
+  const operations = Object.values(trace.world.operations)
+    .filter(isOn(pool))
+    .filter(({ startedAt, endedAt = Infinity }) => foundAt <= endedAt && startedAt <= at);
+  const rollback = operations.findIndex(tookPoolBack);
+  return rollback >= 0 && operations.slice(rollback).some(isPoolUpgrade);
+}
+
+function tookPoolBack({ work, error }: SimOperation): boolean {
+  return work.kind === 'nodes' && work.from === NEW_VERSION && work.to !== NEW_VERSION && !error;
 }
 
 /** A later success on the same target can make a failure good. A child's failure is its parent's to report. */
