@@ -180,6 +180,13 @@ export const upgrade: Mutant[] = [
     test: { file: 'test/actions/upgrade/resumed.test.ts', name: 'whose pools have no history' },
   },
   {
+    without: 'saying in a plan that a version is not rolled back twice',
+    file: 'functions/actions/upgrade/rollback-plan.ts',
+    find: 'if (!undone.includes(to)) return [];',
+    replacement: 'return [];',
+    test: { file: 'test/actions/upgrade/guard.test.ts', name: 'twice on one version' },
+  },
+  {
     without: 'waking a guard for a resumption',
     file: 'functions/actions/upgrade/start-guard.ts',
     find: 'await view.wakeRun(guard.id)',

@@ -21,6 +21,7 @@ import {
 import { hintOf, isUpward, latestUpgrade, type KnownUpgrade } from './history.ts';
 import type { GuardInput, UpgradeHint } from './input.ts';
 import { enforcedSince, readUpgrades } from './records.ts';
+import { notesOnEarlierRollback } from './rollback-plan.ts';
 
 type GuardPlanning = Planning<GuardInput, UpgradeHint>;
 
@@ -59,7 +60,11 @@ export async function planGuard(
   return {
     kind: 'plan',
     summary: `Watch ${target} ${describeChange(upgrade)}, and for ${formatDuration(state.soakMs)} after.`,
-    notes: [describeBaseline(state), `On a regression: ${describeResponse(planning, state)}.`],
+    notes: [
+      describeBaseline(state),
+      `On a regression: ${describeResponse(planning, state)}.`,
+      ...(await notesOnEarlierRollback(planning, to)),
+    ],
     purpose: 'watch',
     first: 'watch',
     state,

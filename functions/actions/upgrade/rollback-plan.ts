@@ -96,6 +96,18 @@ export async function planRollback(
   };
 }
 
+/** A plan that brings a version back must not promise the rollback that would be refused. */
+export async function notesOnEarlierRollback(
+  { records, cluster, run }: Planning,
+  to: string,
+): Promise<string[]> {
+  const { undone = [] } = await readUpgrades(records, cluster.id, run.target.pool);
+  if (!undone.includes(to)) return [];
+  return [
+    `${to} was rolled back here before, so steward rolls it back again only if a person asks for that.`,
+  ];
+}
+
 function isAutomatic({ cause }: Run): boolean {
   return cause.parent !== undefined || cause.rule !== undefined;
 }

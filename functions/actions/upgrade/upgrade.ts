@@ -14,6 +14,7 @@ import { isUpgradeOf } from './history.ts';
 import type { UpgradeHint, UpgradeInput } from './input.ts';
 import { findPool, isAsleep, poolNameOf, refuseMissingPool } from './pool.ts';
 import { editUpgrades } from './records.ts';
+import { notesOnEarlierRollback } from './rollback-plan.ts';
 import { readPoolVersions, upgradeReaching, type UpgradeState } from './upgrade-checks.ts';
 
 export type UpgradeStepName = 'startUpgrade' | 'startControlPlane' | 'followGuard' | 'completeControlPlane';
@@ -45,6 +46,7 @@ export async function planUpgrade(
 
   const weakening = weakeningObjection(planning);
   const notes = ['Every node is drained and replaced.', `On a regression: ${onRegression(planning)}.`];
+  notes.push(...(await notesOnEarlierRollback(planning, to)));
   if (await isAsleep(planning)) notes.push('The pool is asleep, so the upgrade waits for it to wake.');
   return {
     kind: 'plan',

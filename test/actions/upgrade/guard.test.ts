@@ -168,6 +168,9 @@ describe('it does not act', () => {
     const rollbacks = await world.runsOf('rollback');
     expect(rollbacks).toMatchObject([{ status: 'succeeded' }, refusedAs('rolled-back')]);
     expect(await world.told()).toContainEqual(expect.stringContaining(rollbacks[1].id));
+    // Only the second guard's plan has to warn of that, and no other note names the version.
+    const warns = ({ plan }) => plan.notes.some((note) => note.includes(NEW_VERSION));
+    expect((await world.runsOf('guard')).map(warns)).toEqual([false, true]);
   });
 
   test('on a control plane, but holds the fleet', async () => {
