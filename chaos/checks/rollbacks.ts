@@ -40,12 +40,22 @@ function undoesUpgrade({ call, body, before }: Write): boolean {
   return isDowngrade || /^(rollback|cancel)/.test(call);
 }
 
-/** An upgrade can stop before its first node. A rotation that then asks for the version of all nodes moves none back. */
-function recreatesNodes({ runs }: Trace, { run, body, before: { nodeVersions = [] } }: Write): boolean {
-  const isByRotation = runs.find(({ id }) => id === run)?.action === 'rotate';
-  const keepsVersion =
-    nodeVersions.length > 0 && nodeVersions.every((version) => version === body.nodeVersion);
-  return isByRotation && keepsVersion;
+/**
+ * A pool can still show the new version after a rollback, so a rotation has to ask for the old one. That moves no
+ * node back, unless its worker stalls until another upgrade has finished. The pool then has the same etag again.
+ */
+function recreatesNodes({ runs, world }: Trace, write: Write): boolean {
+  if (runs.find(({ id }) => id === write.run)?.action !== 'rotate') return false;
+  const operations = Object.values(world.operations).filter(
+    ({ cluster, pool, startedAt }) =>
+      cluster === write.cluster && pool === write.pool && startedAt <= write.at,
+  );
+  const rollback = operations.findLastIndex(
+    ({ work }) => work.kind === 'nodes' && work.purpose === 'rollback' && work.to === write.body.nodeVersion,
+  );
+  if (rollback < 0 || operations[rollback]!.error) return false;
+  const upgrades = operations.slice(rollback).filter(isPoolUpgrade);
+  return upgrades.every(({ startedAt }) => startedAt >= write.invokedAt);
 }
 
 function wasAskedFor({ runs }: Trace, write: Write): boolean {

@@ -41,9 +41,23 @@ export const rotation: Mutant[] = [
   },
   {
     without: "looking at the versions of Autopilot's nodes before their recreation",
-    file: 'functions/actions/rotation/recreate.ts',
-    find: 'pool === ALL_NODES ? nodes :',
-    replacement: 'pool === ALL_NODES ? [] :',
+    file: 'functions/actions/rotation/pool-version.ts',
+    find: 'versionsOf(nodes).length > 1 ? undefined : ',
+    replacement: '',
     test: { file: 'test/actions/rotation/rotation.test.ts', name: 'finish a held upgrade' },
+  },
+  {
+    without: 'leaving a pool alone whose upgrade stopped before its first node',
+    file: 'functions/actions/rotation/pool-version.ts',
+    find: 'mayHaveBeenRolledBack(upgrade, onPool, now) ? running : undefined',
+    replacement: 'running',
+    test: { file: 'test/actions/rotation/rotation.test.ts', name: 'upgrade stopped before its first node' },
+  },
+  {
+    without: 'leaving a pool alone whose rollback stopped before its first node',
+    file: 'functions/actions/rotation/pool-version.ts',
+    find: 'running && compareVersions(running, target) > 0',
+    replacement: 'false',
+    test: { file: 'test/actions/rotation/rotation.test.ts', name: 'rollback stopped before its first node' },
   },
 ];

@@ -8,6 +8,7 @@ import { DAY, MINUTE } from '../../../shared/time/duration.ts';
 import { sentence } from '../../../shared/words.ts';
 import type { NodeHealth } from '../../../shared/workloads/health/nodes.ts';
 import { hasSucceeded } from './operations.ts';
+import { autopilotVersion, poolVersion } from './pool-version.ts';
 import type { Recreation, RotationOutcome, RotationStep } from './state.ts';
 import { closedWindow } from './waits.ts';
 
@@ -48,13 +49,11 @@ export async function recreateNextPool(
       continue;
     }
     if (now - (state.recreationRefusedAt[pool] ?? 0) < RETRY_AFTER_REFUSAL_MS) continue;
-    const version = await versionToKeep(step, pool, nodes);
-    if (!version) {
-      await warn(step, 'mixed', pool, 'is between two versions, so steward does not recreate it.');
-      continue;
-    }
     try {
-      return await recreate(step, { pool, version });
+      const version =
+        pool === ALL_NODES ? autopilotVersion(step, nodes) : await poolVersion(step, pool, nodes, operations);
+      if (version) return await recreate(step, { pool, version });
+      await warn(step, 'mixed', pool, 'is between two versions, so steward does not recreate it.');
     } catch (error) {
       if (!isKind(error, 'quota', 'denied', 'missing', 'terminal')) throw error;
       // The other pools go ahead meanwhile.
@@ -113,24 +112,4 @@ function recreate(step: RotationStep, recreation: Recreation): Promise<RotationO
     onFailed: () => undefined,
     onUnanswered: () => undefined,
   });
-}
-
-/**
- * The one version that a pool runs, or nothing if it is between two. After a failed upgrade or a rollback,
- * the pool's own version field can name the version that it must not get.
- */
-async function versionToKeep(
-  { gke, cluster }: RotationStep,
-  pool: string,
-  nodes: NodeHealth[],
-): Promise<string | undefined> {
-  const affected = pool === ALL_NODES ? nodes : nodes.filter((node) => node.pool === pool);
-  const versions = [...new Set(affected.map(({ version }) => version))];
-  // A recreation would finish an upgrade that may have been stopped for the harm that it did.
-  if (versions.length > 1) return undefined;
-  if (pool === ALL_NODES) return cluster.version;
-  if (versions[0]) return versions[0];
-  const [latestUpgrade] = await gke.upgrades(cluster, pool);
-  if (latestUpgrade && latestUpgrade.state !== 'SUCCEEDED') return undefined;
-  return cluster.pools.find(({ name }) => name === pool)?.version;
 }

@@ -1,17 +1,12 @@
 // GKE lists each attempt at an upgrade by itself. One that a maintenance window cut off shows as cancelled, and
 // the attempt that resumes it may name either the original version or the target as its start.
 import type { Operation, Upgrade } from '../../../shared/clients/gke-model.ts';
-import { DAY, MINUTE } from '../../../shared/time/duration.ts';
+import { operationOfUpgrade, OPERATIONS_KEPT_MS } from '../../../shared/clients/upgrade-history.ts';
 
 export interface Attempt extends Upgrade {
   /** Absent once GKE has forgotten it. */
   operation?: Operation | undefined;
 }
-
-/** GKE's upgrade history names no operations, so an entry and an operation are matched by when they began. */
-export const SAME_START_MS = 2 * MINUTE;
-/** GKE keeps an operation for this long. After a longer pause, a rollback in it would not show. */
-const OPERATIONS_KEPT_MS = 12 * DAY;
 
 /** The second step of a two-step minor upgrade leaves the version as it is, and ends the emulation of the older minor. */
 export function isSecondStep({
@@ -29,10 +24,7 @@ export function isSecondStep({
 }
 
 export function toAttempt(entry: Upgrade, operations: Operation[]): Attempt {
-  const apart = ({ startedAt }: Operation) => Math.abs(startedAt - entry.startedAt);
-  const [operation] = operations
-    .filter((each) => apart(each) <= SAME_START_MS)
-    .sort((a, b) => apart(a) - apart(b));
+  const operation = operationOfUpgrade(entry, operations);
   if (!operation) return entry;
   return { ...entry, operation, state: stateOf(entry, operation), startedAt: operation.startedAt };
 }

@@ -1,13 +1,14 @@
 import { isKind } from '../../../shared/clients/errors.ts';
 import { joinExplanations } from '../../../shared/clients/gke-failure.ts';
 import { operationsOf, type Operation, type Upgrade } from '../../../shared/clients/gke-model.ts';
+import { SAME_START_MS } from '../../../shared/clients/upgrade-history.ts';
 import { compareVersions } from '../../../shared/clients/versions.ts';
 import { suggestCommand, type SuggestedCommand } from '../../../shared/commands.ts';
 import { ifRevision, revisionOf } from '../../../shared/revision.ts';
 import type { TargetView, TargetState } from '../../../shared/engine/action.ts';
 import type { ClusterView } from '../../../shared/engine/view.ts';
 import type { Run } from '../../../shared/engine/run.ts';
-import { attemptsAtLatest, isSecondStep, SAME_START_MS, toAttempt, type Attempt } from './attempts.ts';
+import { attemptsAtLatest, isSecondStep, toAttempt, type Attempt } from './attempts.ts';
 import { inferHistory } from './autopilot.ts';
 import type { UpgradeHint } from './input.ts';
 

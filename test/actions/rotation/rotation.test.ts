@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { addPool, applyWorkload, NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
+import { beginOperation } from '../../../sandbox/gke/operations.ts';
 import { startRotation } from '../../../sandbox/gke/rotation.ts';
 import { upgradeMaster, upgradePool } from '../../../sandbox/gke/upgrade.ts';
 import { insert, remove } from '../../../sandbox/kube/objects.ts';
@@ -243,6 +244,62 @@ describe('node recreation', () => {
       requested: late.nodeVersion ?? late.update.desiredMasterVersion,
       running: subject.version,
     }).toEqual({ requested: OLD_VERSION, running: NEW_VERSION });
+  });
+
+  test('leaves a pool whose upgrade stopped before its first node, so no late request undoes its resumption', async () => {
+    const world = await fleet({
+      rule: { recreateNodes: true },
+      cluster: { pools: [{ name: 'apps', nodes: 1 }], maintenancePolicy: NIGHTLY },
+    });
+    const upgrade = () =>
+      upgradePool(world.sandbox.world, world.cluster, world.pool(), NEW_VERSION, 'MANUAL');
+    world.pool().trouble.upgradeFailsAfter = 0;
+    upgrade();
+    await world.runFor(HOUR);
+    world.pool().trouble = {};
+    const crashes = interrupt(
+      world,
+      (_, what) => what === 'before updateNodePool' && crashes.stopped.length === 0,
+    );
+    const id = await world.start(ROTATE);
+    await world.runFor(HOUR);
+    upgrade();
+    const { status } = await world.finish(id, 2 * HOUR);
+    await crashes.resume();
+    await world.runFor(HOUR);
+    expect({ status, versions: world.versions() }).toEqual({ status: 'succeeded', versions: [NEW_VERSION] });
+    expect((await world.messages()).map(({ alert }) => alert)).toContainEqual(
+      expect.stringContaining(`${id} mixed`),
+    );
+  });
+
+  test('does not put the new version back on a pool whose rollback stopped before its first node', async () => {
+    const world = await fleet({
+      rule: { recreateNodes: true },
+      cluster: { pools: [{ name: 'apps', nodes: 1 }], maintenancePolicy: NIGHTLY },
+    });
+    upgradePool(world.sandbox.world, world.cluster, world.pool(), NEW_VERSION, 'MANUAL');
+    await world.runFor(HOUR);
+    world.pool().trouble.upgradeFailsAfter = 0;
+    upgradePool(world.sandbox.world, world.cluster, world.pool(), OLD_VERSION, 'MANUAL');
+    await world.runFor(HOUR);
+    world.pool().trouble = {};
+    // A change of the pool's labels is such an operation too.
+    beginOperation(
+      world.sandbox.world,
+      world.cluster,
+      world.pool(),
+      'UPGRADE_NODES',
+      { kind: 'other' },
+      MINUTE,
+    );
+    await world.runFor(5 * MINUTE);
+    await world.start(ROTATE);
+    await world.runFor(HOUR);
+    expect({ starts: world.cluster.rotationsStarted, requests: world.sent('updateNodePool') }).toEqual({
+      starts: 1,
+      requests: [],
+    });
   });
 
   test.each([true, false])('on Autopilot (recreateNodes: %s)', async (recreateNodes) => {
