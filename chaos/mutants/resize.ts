@@ -242,7 +242,7 @@ export const resize: Mutant[] = [
   {
     without: "waiting for a person's resize that may fail",
     file: 'functions/actions/resize/steps.ts',
-    find: 'desired && (await confirmOwnersSize(step, pool))',
+    find: 'await confirmOwnersSize(step, pool)',
     replacement: 'undefined',
     test: { file: 'test/actions/resize/schedule.test.ts', name: 'is not lost to a person' },
   },
@@ -266,5 +266,33 @@ export const resize: Mutant[] = [
     find: 'await finalizeForEndedRun(view, pool, record);',
     replacement: '',
     test: { file: 'test/actions/resize/stalls.test.ts', name: 'a sleep that fails while' },
+  },
+  {
+    without: "taking an unanswered requested size for the owner's",
+    file: 'functions/actions/resize/write-pool.ts',
+    find: 'isOwners: isRequestedSize',
+    replacement: 'isOwners: false',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'a requested size stands' },
+  },
+  {
+    without: "saving the owner's size before a requested size",
+    file: 'functions/actions/resize/steps.ts',
+    find: 'beginRequestedResize(observed);',
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'a requested size stands' },
+  },
+  {
+    without: 'outdating a requested size at the next sleep or wake-up',
+    file: 'functions/actions/resize/saved-state.ts',
+    find: 'outdateRequestedSizes(record.saved);',
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'a requested size that arrives' },
+  },
+  {
+    without: 'outdating a requested size at the next request',
+    file: 'functions/actions/resize/saved-state.ts',
+    find: 'outdateRequestedSizes(saved);',
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'a requested size that arrives' },
   },
 ];

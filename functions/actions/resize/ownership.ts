@@ -6,7 +6,8 @@
 //
 // A value is steward's from just before it is sent until GKE refuses it or another value has replaced it.
 // One that GKE never answered stays steward's until it is seen to arrive, or for a day. So a write that arrives
-// late is steward's like any other, and is put right in the same way. Nothing here reads or writes anything.
+// late is steward's like any other, and is put right in the same way. A size that somebody requested is the
+// owner's, answered or not, until a later run has replaced it. Nothing here reads or writes anything.
 import { isDeepStrictEqual } from 'node:util';
 import { describeAutoscaling, limitFields, sameAutoscaling } from '../../../shared/clients/autoscaling.ts';
 import type { Autoscaling, Pool } from '../../../shared/clients/gke-model.ts';
@@ -117,7 +118,8 @@ function findLateSize(observed: ObservedPool, sizes: StewardValues<number>, owne
     if (!expectsOwnersSize) return sizes.accepted.includes(size);
     return hasInEveryZone(owner.nodes, size) || isDeepStrictEqual(observed.live.nodes, owner.nodes);
   };
-  return sizes.unanswered.find(({ value }) => showsSize(observed, value) && !isExpected(value));
+  const stewards = sizes.unanswered.filter(({ isOwners }) => !isOwners);
+  return stewards.find(({ value }) => showsSize(observed, value) && !isExpected(value));
 }
 
 /** As for a size. A peak's minimum still shows after the owner has changed another limit. */

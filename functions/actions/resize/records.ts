@@ -60,7 +60,14 @@ export interface StewardValues<Value> {
   /** What the last run to finish left in place of the owner's value, and what GKE has taken since. */
   accepted: Value[];
   /** Sent with no answer, oldest first. A stalled worker can still deliver one, long after its run has ended. */
-  unanswered: { value: Value; sentAt: number }[];
+  unanswered: UnansweredWrite<Value>[];
+}
+
+export interface UnansweredWrite<Value> {
+  value: Value;
+  sentAt: number;
+  /** A size that a `resize` request sent. It is the owner's if it arrives before a later run has saved theirs. */
+  isOwners?: boolean | undefined;
 }
 
 /** A sleep or a peak, or the way back from one. */

@@ -4,7 +4,14 @@ import type { Cause } from '../../../shared/engine/run.ts';
 import { DAY } from '../../../shared/time/duration.ts';
 import { isNormal, type DesiredState } from './desired-state.ts';
 import { findOwnership, noSavedSettings, type ObservedPool, type Ownership } from './ownership.ts';
-import type { DrainOptions, Override, PoolRecord, SavedSettings, StewardValues } from './records.ts';
+import type {
+  DrainOptions,
+  Override,
+  PoolRecord,
+  SavedSettings,
+  StewardValues,
+  UnansweredWrite,
+} from './records.ts';
 import { surplusAfter } from './savings/surplus.ts';
 import { afterChange, meanSize, type PoolChange, type PoolSettings } from './settings.ts';
 
@@ -31,6 +38,7 @@ export function beginAdjustment(
   const ownership = findOwnership(observed);
   const isPeak = run.desired.atLeast !== undefined;
   record.saved = ownership.saved;
+  outdateRequestedSizes(record.saved);
   record.override = override;
   record.adjustment = {
     // A pool counts as asleep until it is seen to be awake, so that wake-ups keep being started.
@@ -77,6 +85,14 @@ export function completeAdjustment(
   saved.autoscaling.accepted = isOwnersAutoscaling ? [] : [reached.autoscaling];
 }
 
+/** Saves a size that the owner has set since the last run. If the request is stopped, that is the one to put back. */
+export function beginRequestedResize(observed: ObservedPool): void {
+  const { saved } = observed.record;
+  if (!saved?.owner || findOwnership(observed).isSizeStewards) return;
+  saved.owner = { ...saved.owner, nodes: observed.live.nodes };
+  saved.sizes.accepted = [];
+}
+
 /** A size that somebody asked for is the owner's, as if they had used `gcloud`. */
 export function completeRequestedResize(record: PoolRecord, reached: PoolSettings): void {
   const { saved } = record;
@@ -84,16 +100,26 @@ export function completeRequestedResize(record: PoolRecord, reached: PoolSetting
   if (!saved) return;
   saved.owner = { nodes: reached.nodes, autoscaling: saved.owner?.autoscaling ?? reached.autoscaling };
   saved.sizes.accepted = [];
+  outdateRequestedSizes(saved);
+}
+
+/** The owner's size has just been saved. A requested one that arrives after this is a late write like any other. */
+function outdateRequestedSizes({ sizes }: SavedSettings): void {
+  sizes.unanswered = sizes.unanswered.map(({ value, sentAt }) => ({ value, sentAt }));
 }
 
 /** Picks the values of the setting that a write changes. */
 export type Setting<Value> = (saved: SavedSettings) => StewardValues<Value>;
 
 /** It is saved before the write is sent. */
-export function recordSent<Value>(record: PoolRecord, setting: Setting<Value>, value: Value, sentAt: number) {
+export function recordSent<Value>(
+  record: PoolRecord,
+  setting: Setting<Value>,
+  write: UnansweredWrite<Value>,
+) {
   record.saved ??= noSavedSettings();
   const values = setting(record.saved);
-  values.unanswered = [...values.unanswered, { value, sentAt }].slice(-MOST_UNANSWERED);
+  values.unanswered = [...values.unanswered, write].slice(-MOST_UNANSWERED);
 }
 
 /** The write can no longer arrive late. Its value stays steward's if `isStewards` says so. */

@@ -18,7 +18,12 @@ import { editPool, readPool, type PoolRecord } from './records.ts';
 import { awaitWorkloads } from './recovery.ts';
 import { noteResizing } from './resizings.ts';
 import { describeResize } from './result.ts';
-import { beginAdjustment, completeAdjustment, completeRequestedResize } from './saved-state.ts';
+import {
+  beginAdjustment,
+  beginRequestedResize,
+  completeAdjustment,
+  completeRequestedResize,
+} from './saved-state.ts';
 import { noteAnswer, noteReading, noteResize } from './savings/meter.ts';
 import { dueNow } from './schedule.ts';
 import { afterChange, hasInEveryZone, meanSize, totalNodes } from './settings.ts';
@@ -50,13 +55,15 @@ function withPool(work: (step: ResizeStep, pool: Pool) => Promise<ResizeOutcome>
 async function saveSettings(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   const { run, state } = step;
   const { desired, seen } = state;
-  const unsettled = desired && (await confirmOwnersSize(step, pool));
+  const unsettled = await confirmOwnersSize(step, pool);
   if (unsettled) return unsettled;
   const ownership = await editPool(step, (record) => {
-    if (!desired) dropSupersededSleep(record);
-    const found = desired
-      ? beginAdjustment({ pool, live: seen, record }, { ...run, desired }, state)
-      : undefined;
+    const observed = { pool, live: seen, record };
+    if (!desired) {
+      dropSupersededSleep(record);
+      beginRequestedResize(observed);
+    }
+    const found = desired && beginAdjustment(observed, { ...run, desired }, state);
     record.pendingWrite = undefined;
     record.activeRun = { id: run.id, due: dueNow(step, pool, record).desired };
     return found;

@@ -60,7 +60,7 @@ export async function writeToPool<Value>(
     beforeSend: () =>
       editPool(step, (record) => {
         onSending?.(record);
-        recordSent(record, setting, value, step.now);
+        recordSent(record, setting, { value, sentAt: step.now, isOwners: isRequestedSize });
       }),
     async send(gke) {
       operation = await write.send(gke);

@@ -169,6 +169,43 @@ test('a stalled write is still expected after another with the same value has ar
   expect(world.sizes()).toEqual([2, 2, 2]);
 });
 
+const resizeTo = (nodesPerZone) => ({ action: 'resize', pool: 'apps', nodesPerZone, onHarm: 'proceed' });
+
+test.each([
+  ['a new one', 3],
+  ["the sleep's own", 1],
+])(
+  "a requested size stands if the wake-up stops its run before GKE's answer is saved: %s",
+  async (_, size) => {
+    const world = await fleet({}, { sleepSize: { nodesPerZone: 1 } });
+    await world.runFor(15 * MINUTE);
+    setSize(world.sandbox.world, world.sandbox.cluster(DEV), world.pool(), 5);
+    await world.runUntil(at('2027-01-04T08:29Z'));
+    const stalled = stall(world, 'after setNodePoolSize');
+    await world.start(resizeTo(size));
+    await world.runFor(30 * MINUTE);
+    expect(stalled).toHaveLength(1);
+    expect((await world.runsOf('resize')).map(({ status }) => status)).toEqual(['cancelled']);
+    expect(world.sizes()).toEqual([size, size, size]);
+  },
+);
+
+test.each([
+  ['the wake-up', undefined, 2],
+  ['another request', resizeTo(3), 3],
+])('a requested size that arrives only after %s is made up for', async (_, later, size) => {
+  const world = await fleet();
+  await world.runUntil(at(later ? '2027-01-04T08:40Z' : '2027-01-04T08:29Z'));
+  const stalled = stall(world, 'before setNodePoolSize');
+  await world.start(resizeTo(1));
+  await world.runWhile(() => stalled.length === 0);
+  if (later) await world.start(later);
+  await world.runFor(20 * MINUTE);
+  await stalled[0]();
+  await world.runFor(20 * MINUTE);
+  expect(world.sizes()).toEqual([size, size, size]);
+});
+
 function peakThenNap(apps) {
   const resize = [
     { ...PEAK, during: 'Mon 08:00-08:01 UTC' },
