@@ -244,6 +244,23 @@ test("a regression that a wave's soak found stays listed when its rollback is de
   ]);
 });
 
+test.each([
+  ['accepted', '2h', (world, id) => world.follow(id).then(() => world.approve(id))],
+  ['skipped', '8h', (world) => world.skip(idOf('dev'))],
+])("a workload that fails in a wave's soak stays listed once its cluster is %s", async (_, soak, goOn) => {
+  const cart = { failsOn: 'everywhere', failsFrom: MONDAY + 2 * HOUR };
+  const world = await fleet({
+    clusters: { dev: { cart }, staging: undefined },
+    waves: [{ group: 'dev', soak }],
+  });
+  const id = await world.roll();
+  await world.runUntil(MONDAY + 3 * HOUR);
+  await goOn(world, id);
+  expect((await world.follow(id)).status).toBe('succeeded');
+  const { attention } = (await world.get('/v1/status')).body;
+  expect(attention).toMatchObject([{ cluster: idOf('dev'), kind: 'failure', closesWhenAcknowledged: true }]);
+});
+
 test("a stopped rollout's item has the time of its regression, outlasts a milder failure, and says when the outage is over", async () => {
   const clusters = { dev: { cart: { failsOn: NEW_VERSION } }, staging: undefined };
   const world = await fleet({ clusters, waves: [{ group: 'dev' }, { group: 'prod' }] });

@@ -1,8 +1,11 @@
 // How a cluster's run ends, what it does about a regression, and what it tells its rollout.
 import type { SuggestedCommand } from '../../../shared/commands.ts';
 import { done, fail, type End } from '../../../shared/engine/outcome.ts';
+import { failureAlert } from '../../../shared/engine/run-alerts.ts';
+import { runCommand } from '../../../shared/engine/run-commands.ts';
 import type { Ending } from '../../../shared/engine/run.ts';
 import { ROLLBACK, type RollbackRequest } from '../../../shared/fleet/upgrades.ts';
+import { updateAlert } from '../../../shared/notify/alerts.ts';
 import { covering } from '../../../shared/policy/select.ts';
 import { readyCountsOf } from '../../../shared/workloads/health/baseline.ts';
 import { soakMsOf, type ClusterResult, type ClusterRunState, type ClusterStep } from './cluster-state.ts';
@@ -56,7 +59,29 @@ export async function reportEnd(
   const mayHaveChanged = step.state?.current !== undefined || step.state?.handled.length || step.state?.soak;
   const state = result?.state ?? (mayHaveChanged ? 'inconclusive' : 'blocked');
   await report(step, state, reason);
+  if (leavesFailure(step, result)) await listFailure(step, reason);
   return undefined;
+}
+
+/** Whether something failed as the soak ended, and no rollback sees to it. */
+function leavesFailure({ state }: Finalizer, result: ClusterResult | undefined): boolean {
+  if (!state?.soak || result?.rollbacks?.length) return false;
+  const { workloads, checks = [] } = result ?? {};
+  if (!workloads) return state.soak.isFailing;
+  return [...workloads, ...checks].some(({ finding }) => finding === 'failing' || finding === 'regression');
+}
+
+/** The rollout tells a person. But its question ends with an approval, a skip or a cancellation, and the failure does not. */
+async function listFailure({ run, records, cluster, now }: Finalizer, reason: string): Promise<void> {
+  await updateAlert({ now: () => now }, records, failureAlert(run.action, run.target), {
+    kind: 'failure',
+    urgency: 'warning',
+    text: `${cluster.id}: something was failing when its soak in a rollout ended. ${reason}`,
+    commands: [runCommand('see the evidence', run.id)],
+    cluster: cluster.id,
+    groups: run.groups,
+    run: run.id,
+  });
 }
 
 /** Rolls pools back as `onRegression` says. The rollbacks outlive the rollout. */

@@ -78,8 +78,8 @@ async function awaitWakeUp(step: ClusterStep): Promise<ClusterOutcome | undefine
 /** Every Pod starts afresh after a sleep, which is no lapse. */
 async function forgetSteadiness(step: ClusterStep, soak: Soak): Promise<void> {
   missCheck(soak.trial);
-  for (const [name, { ranWell, lapses }] of Object.entries(soak.trial.notes))
-    soak.trial.notes[name] = { ranWell, lapses };
+  for (const [name, { ranWell, lapses, failedAtAgeMs }] of Object.entries(soak.trial.notes))
+    soak.trial.notes[name] = { ranWell, lapses, failedAtAgeMs };
   await reportFailing(step, soak, []);
 }
 

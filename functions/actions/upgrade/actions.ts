@@ -1,7 +1,7 @@
 import type { Action } from '../../../shared/engine/action.ts';
 import { exclusiveLock } from '../../../shared/engine/locks.ts';
 import { failureAlert } from '../../../shared/engine/run-alerts.ts';
-import { finalizeGuard } from './conclude.ts';
+import { finalizeGuard, guardFailureAlert } from './conclude.ts';
 import { controlPlanePreconditions } from './control-plane-checks.ts';
 import { completeControlPlane, planControlPlane, startControlPlane } from './control-plane.ts';
 import { finalizeUpgrade, followGuard, upgradeFailureAlert } from './follow-guard.ts';
@@ -78,6 +78,7 @@ export const guard: Action<GuardInput, GuardState, UpgradeHint, GuardResult, Gua
   plan: planGuard,
   steps: { watch, respond },
   finalize: finalizeGuard,
+  failureAlert: guardFailureAlert,
   progress: guardProgress,
   stored: { format: 2, migrate: migrateGuard },
 };

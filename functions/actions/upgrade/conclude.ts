@@ -2,7 +2,7 @@
 import { suggestCommand, type Advice, type SuggestedCommand } from '../../../shared/commands.ts';
 import { done, fail, next } from '../../../shared/engine/outcome.ts';
 import { failureAlert } from '../../../shared/engine/run-alerts.ts';
-import { wasStoppedByPerson, type Ending } from '../../../shared/engine/run.ts';
+import { wasStoppedByPerson, type Ending, type Run } from '../../../shared/engine/run.ts';
 import type { Planning } from '../../../shared/engine/step.ts';
 import { formatDuration, MINUTE } from '../../../shared/time/duration.ts';
 import { sentence } from '../../../shared/words.ts';
@@ -10,7 +10,7 @@ import { CONTROL_PLANE_EFFECT_MS } from '../../../shared/workloads/health/blame.
 import type { Report } from '../../../shared/workloads/health/check.ts';
 import { NODES_EVIDENCE } from '../../../shared/workloads/health/examine-nodes.ts';
 import type { Snapshot } from '../../../shared/workloads/health/snapshot.ts';
-import type { Evidence } from '../../../shared/workloads/health/trial.ts';
+import { failureAgesOf, type Evidence } from '../../../shared/workloads/health/trial.ts';
 import {
   describeEvidence,
   describeTested,
@@ -30,7 +30,12 @@ import {
   type GuardStep,
 } from './guard.ts';
 import { rollbackCommand, type KnownUpgrade } from './history.ts';
-import { MOST_SUBJECTS, type GuardResult, type InconclusiveCause } from '../../../shared/fleet/upgrades.ts';
+import {
+  MOST_SUBJECTS,
+  type GuardResult,
+  type InconclusiveCause,
+  type NoVerdict,
+} from '../../../shared/fleet/upgrades.ts';
 import type { GuardInput, UpgradeHint } from './input.ts';
 import { editUpgrades, readUpgrades } from './records.ts';
 import { recordVerdict } from '../../../shared/fleet/verdicts.ts';
@@ -192,6 +197,16 @@ async function recordEnding(step: Planning, state: GuardState, ending: Ending<Gu
   await recordVerdict(step, { ...subject, at: regression?.at ?? step.now, verdict });
 }
 
+/** The next guard of the version may find new Pods that have yet to fail, and its success would close this one's alert. */
+async function saveFailureAges(
+  { records, cluster, run }: Planning,
+  { trial, upgrade }: GuardState,
+): Promise<void> {
+  const agesMs = failureAgesOf(trial);
+  const failureAges = Object.keys(agesMs).length > 0 ? { to: upgrade.to, agesMs } : undefined;
+  await editUpgrades(records, cluster.id, run.target.pool, { failureAges });
+}
+
 type EndingGuard = Planning<GuardInput, UpgradeHint> & { state: GuardState | undefined };
 
 /** A guard without a plan counts too: no other is started for its upgrade, and it may have superseded one. */
@@ -213,6 +228,7 @@ export async function finalizeGuard(
   // Discovery then looks at the upgrade again, and starts another guard once the policy covers it again.
   if (ending.isWithdrawn) await editUpgrades(step.records, cluster.id, run.target.pool, { seen: undefined });
   if (state) await recordEnding(step, state, ending);
+  if (state) await saveFailureAges(step, state);
   if (!wasStoppedByPerson(ending) || !(await wasToJudge(step))) return undefined;
   const goesOn = state?.stage.name === 'running' ? ' GKE goes on with it.' : '';
   const version = state?.upgrade.to ?? step.triggerData?.to;
@@ -223,4 +239,10 @@ export async function finalizeGuard(
   const alert = failureAlert(run.action, run.target);
   await step.notify('end', `${cluster.id}: ${text} ${ending.reason}`, { commands, alert, kind: 'failure' });
   return { text, commands };
+}
+
+/** A request that only names the run that is watching has judged nothing, so it leaves an earlier guard's alert open. */
+export function guardFailureAlert({ action, target, result }: Run): string | undefined {
+  const { outcome } = (result as { outcome?: NoVerdict } | undefined) ?? {};
+  return outcome === 'already-watched' ? failureAlert(action, target, outcome) : undefined;
 }

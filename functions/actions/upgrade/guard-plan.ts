@@ -9,7 +9,7 @@ import { formatDuration, MINUTE, parseDuration } from '../../../shared/time/dura
 import { iso } from '../../../shared/time/instant.ts';
 import { count } from '../../../shared/words.ts';
 import { baselineFor } from '../../../shared/workloads/health/records.ts';
-import { newTrial } from '../../../shared/workloads/health/trial.ts';
+import { newTrial, notesOn } from '../../../shared/workloads/health/trial.ts';
 import { isSecondStep } from './attempts.ts';
 import {
   describeTarget,
@@ -41,7 +41,7 @@ export async function planGuard(
     return named ? endWithoutVerdict('no-upgrade', reason) : refuse('not-found', reason);
   }
   const { from, to, startedAt } = upgrade;
-  const { watching, requested } = await readUpgrades(records, cluster.id, run.target.pool);
+  const { watching, requested, failureAges } = await readUpgrades(records, cluster.id, run.target.pool);
   if (watching && !named)
     return done(`Run ${watching} is watching ${target} already.`, { result: { outcome: 'already-watched' } });
 
@@ -57,6 +57,8 @@ export async function planGuard(
     stage: { name: 'running', since: startedAt, seenAt: now },
     trial: newTrial(await baselineFor(planning, run.target.pool, upgrade), upgrade.firstStartedAt),
   };
+  const agesMs = failureAges?.to === to ? failureAges.agesMs : {};
+  for (const [name, ageMs] of Object.entries(agesMs)) notesOn(state.trial, name).failedAtAgeMs = ageMs;
   return {
     kind: 'plan',
     summary: `Watch ${target} ${describeChange(upgrade)}, and for ${formatDuration(state.soakMs)} after.`,

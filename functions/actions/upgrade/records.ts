@@ -36,6 +36,8 @@ export interface UpgradeRecord {
   nodeVersions?: NodeVersions;
   /** The last regression. It is followed for as long as its alert is open. */
   harm?: Harm | undefined;
+  /** What the last guard left unproven: by workload, the age at which its Pods failed on the version `to`. */
+  failureAges?: { to: string; agesMs: Record<string, number> } | undefined;
   /** The last operation that discovery has dealt with. */
   seen?: string | undefined;
   /** Only for a pool of Autopilot. */

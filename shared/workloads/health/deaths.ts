@@ -1,7 +1,7 @@
 // Pods that run for a while, die and come back look well at most checks. Only the row of their deaths shows the fault.
-import { MINUTE } from '../../time/duration.ts';
+import { HOUR, MINUTE } from '../../time/duration.ts';
 import type { WorkloadHistory } from './history.ts';
-import type { Patience, PodHealth } from './pod-health.ts';
+import { isInService, type Patience, type PodHealth } from './pod-health.ts';
 import type { Failure, Notes } from './trial.ts';
 
 interface Subject {
@@ -14,6 +14,7 @@ interface Subject {
 const MOST_NOTED = 8;
 /** Pods must have started this far apart for their ages at failure to mean anything. */
 const LEAST_START_SPREAD_MS = 3 * MINUTE;
+const LONGEST_AGE_TO_PROVE_MS = HOUR;
 
 export const ageOf = ({ startedAt, failedAt }: Failure) => failedAt - startedAt;
 
@@ -25,6 +26,21 @@ export function noteDeaths(notes: Notes, deaths: Failure[]): void {
     if (isFirst && first.length < MOST_NOTED) first.push(death);
     notes.deaths = { count: count + 1, lastAt: Math.max(lastAt, death.failedAt), first };
   }
+}
+
+/** A new Pod runs well until it is as old as those that failed, so only an older one shows that the fault is gone. */
+export function ageToProve(failedAtAgeMs: number): number {
+  return Math.min(2 * failedAtAgeMs, LONGEST_AGE_TO_PROVE_MS);
+}
+
+/** A changed Pod has to reach that age too, since restarting a Deployment changes its Pods and cures nothing. */
+export function noteFailureAge(notes: Notes, deaths: Failure[], onNew: PodHealth[], now: number): void {
+  const failures = [...(notes.failures ?? []), ...deaths];
+  if (failures.length > 0) notes.failedAtAgeMs ??= Math.min(...failures.map(ageOf));
+  if (notes.failedAtAgeMs === undefined) return;
+  const neededMs = ageToProve(notes.failedAtAgeMs);
+  if (onNew.some((pod) => isInService(pod) && now - pod.startedAt >= neededMs))
+    notes.failedAtAgeMs = undefined;
 }
 
 /** An outage of something else fails all Pods at one time, however old each is. */

@@ -3,6 +3,7 @@ import { formatDuration, HOUR, MINUTE } from '../../time/duration.ts';
 import { iso } from '../../time/instant.ts';
 import { clip, count, list, oneLine, sentence } from '../../words.ts';
 import { usualCounts } from './baseline.ts';
+import { ageToProve } from './deaths.ts';
 import { distinct } from './history.ts';
 import { diesOnNew, failingOnNew, wasSteady, type Check, type Observed } from './observe.ts';
 import { hasError, isFailing, isInService, isTroubled } from './pod-health.ts';
@@ -19,7 +20,9 @@ export function examineWorkload(check: Check, observed: Observed): Evidence {
   noteSteadiness(check, observed);
   const { name, ready, wanted, onNew, before } = observed;
   const [finding, detail] = judge(check, observed);
-  if (finding === 'healthy') observed.notes.provenAt = check.now;
+  const { notes } = observed;
+  if (finding === 'healthy') notes.provenAt = check.now;
+  else if (finding === 'failing' || notes.failedAtAgeMs !== undefined) notes.provenAt = undefined;
   const addOn = before.isAddOn ? true : undefined;
   return { name, finding, detail, ready, wanted, readyOnNew: onNew.filter(isInService).length, addOn };
 }
@@ -78,11 +81,15 @@ function judgeShortage({ now, setup }: Check, observed: Observed, belongsHere: b
 
 function judgeSteadiness({ now, trial, setup }: Check, observed: Observed): Judgement {
   const { notes, before } = observed;
-  const { lapses = 0, steadySince } = notes;
+  const { lapses = 0, steadySince, failedAtAgeMs } = notes;
   const badDeploy = describeBadDeploy(observed);
   if (!wasSteady(observed)) return ['healthy', badDeploy ?? 'It was unsteady before, so it is held to less.'];
   if (lapses > Math.max(LEAST_LAPSES_ALLOWED, setup.soakMs / SOAK_PER_LAPSE_MS))
     return ['failing', `It has failed or restarted ${lapses} times in the soak, and was steady before.`];
+  if (failedAtAgeMs !== undefined) {
+    const age = formatDuration(ageToProve(failedAtAgeMs));
+    return ['settling', `Its Pods have failed there before, and none has yet run well at an age of ${age}.`];
+  }
   const neededMs = Math.min(setup.soakMs, LONGEST_STEADY_MS);
   if (now - (steadySince ?? Infinity) >= neededMs) return ['healthy', badDeploy];
   // A busy cluster always has a workload that has only just arrived. One that has failed there is no newcomer.

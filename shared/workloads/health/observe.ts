@@ -1,7 +1,7 @@
 // Sorts one workload's Pods by where they run and how they do, and keeps the trial's notes on it up to date.
 import { MINUTE } from '../../time/duration.ts';
 import { trackRecordOf, usualCounts } from './baseline.ts';
-import { keepsDying, noteDeaths } from './deaths.ts';
+import { keepsDying, noteDeaths, noteFailureAge } from './deaths.ts';
 import { differenceFrom } from './fingerprint.ts';
 import type { WorkloadHistory } from './history.ts';
 import type { NodeHealth } from './nodes.ts';
@@ -106,6 +106,7 @@ export function observe(
   noteDeaths(subject.notes, deaths);
   noteRejection(observed, rejected);
   noteNewNodes(observed, trial);
+  if (!before.mayFinish) noteFailureAge(subject.notes, deaths, onNew, now);
   noteOtherNodes(observed, trial, setup);
   noteShortage(observed);
   return observed;

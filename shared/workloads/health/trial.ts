@@ -30,7 +30,7 @@ export interface Notes {
   streak?: { finding: Finding; checks: number } | undefined;
   /** Since when it has run on the new nodes with nothing wrong. */
   steadySince?: number | undefined;
-  /** When it was last found healthy. */
+  /** When it was last found healthy, unless it has failed since. */
   provenAt?: number | undefined;
   /** Since when it has lacked Ready Pods. */
   shortSince?: number | undefined;
@@ -38,6 +38,8 @@ export interface Notes {
   lapses?: number | undefined;
   /** It has failed or restarted on a new node, in the soak or before it. */
   wasTroubled?: boolean | undefined;
+  /** How old its Pods on new nodes were when they failed. It is kept until one has run well past that age. */
+  failedAtAgeMs?: number | undefined;
   /** The latest time in which it had no Ready Pod. */
   down?: { from: number; until: number } | undefined;
 
@@ -114,4 +116,12 @@ export function newTrial(baseline: History | undefined, startedAt: number): Tria
 
 export function notesOn(trial: Trial, name: string): Notes {
   return (trial.notes[name] ??= {});
+}
+
+/** By workload: the ages at which Pods have failed, and which none has outlived. A later trial needs to know them. */
+export function failureAgesOf({ notes }: Trial): Record<string, number> {
+  const ages: Record<string, number> = {};
+  for (const [name, { failedAtAgeMs }] of Object.entries(notes))
+    if (failedAtAgeMs !== undefined) ages[name] = failedAtAgeMs;
+  return ages;
 }

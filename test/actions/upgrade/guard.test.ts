@@ -518,3 +518,67 @@ test('a workload that failed on the new nodes is not excused by getting new Pods
   await world.settle();
   expect((await world.runsOf('guard'))[0].result.verdict).toBe('inconclusive');
 });
+
+describe('Pods that have failed at an age beyond the soak', () => {
+  const restart = ({ cluster }) => {
+    const pods = podsOf(cluster).filter(({ metadata }) => metadata.name.startsWith('cart-'));
+    for (const pod of pods) remove(cluster, 'pods', pod);
+  };
+  const verdicts = async (world) => (await world.runsOf('guard')).map(({ result }) => result?.verdict);
+  /** One Pod that fails after running well is no sign. This returns when GKE has finished, and the Pod has failed. */
+  async function failing() {
+    const world = await guarded({
+      cart: { replicas: 1, ...BAD, failsAfterMs: 12 * MINUTE },
+      rule: { soak: '4m' },
+      apps: { strategy: 'BLUE_GREEN' },
+    });
+    const operation = world.upgrade();
+    await world.runWhile(async () => operation.status !== 'DONE', HOUR, MINUTE);
+    return world;
+  }
+
+  test('are not made good by new ones that have yet to reach it', async () => {
+    const world = await failing();
+    restart(world);
+    await world.settle();
+    expect(await verdicts(world)).toEqual(['regression']);
+  });
+
+  test('count for the next guard too', async () => {
+    const world = await failing();
+    await world.settle();
+    restart(world);
+    await world.ask({ action: 'guard', pool: 'apps' });
+    expect(await verdicts(world)).toEqual(['inconclusive', 'inconclusive']);
+  });
+
+  test('stay listed after a request that only names the guard that is watching', async () => {
+    const world = await failing();
+    await world.settle();
+    await world.start({ action: 'guard', pool: 'apps', soak: '1h' });
+    await world.runFor(MINUTE);
+    const { result } = await world.ask({ action: 'guard', pool: 'apps' });
+    expect(result).toEqual({ outcome: 'already-watched' });
+    const [first] = await world.runsOf('guard');
+    const { attention } = (await world.get('/v1/status')).body;
+    expect(attention.map(({ run }) => run)).toContain(first.id);
+  });
+});
+
+test('a workload that was healthy after the soak has to prove itself again once it has failed', async () => {
+  const outage = (from, until) => ({
+    failsOn: 'everywhere',
+    failure: 'unready',
+    failsFrom: at(`2027-01-04T${from}Z`),
+    failsUntil: at(`2027-01-04T${until}Z`),
+  });
+  // The first outage keeps the guard watching past the soak.
+  const front = { name: 'web/front', pool: 'apps', ...outage('08:45', '08:47') };
+  const cart = outage('09:10', '09:12');
+  const world = await guarded({ cart, others: [front] });
+  world.upgrade();
+  await world.settle();
+  const [{ result, updatedAt }] = await world.runsOf('guard');
+  expect(result.verdict).toBe('healthy');
+  expect(updatedAt).toBeGreaterThanOrEqual(cart.failsUntil + 30 * MINUTE);
+});
