@@ -17,7 +17,14 @@ import { handOver, post } from './api.ts';
 import { changeSetting } from './change-setting.ts';
 import type { Environment } from './environment.ts';
 import { NO_GROWTH_LABEL } from './fleet-feature/spare-pool.ts';
-import { FAULTS_END, timeOfDay, type ApiCall, type ClusterChange, type ExternalEvent } from './history.ts';
+import {
+  BAD_IMAGE,
+  FAULTS_END,
+  timeOfDay,
+  type ApiCall,
+  type ClusterChange,
+  type ExternalEvent,
+} from './history.ts';
 import { Invocation } from './invocation.ts';
 import { SWITCHED_ON } from './trace.ts';
 
@@ -164,7 +171,7 @@ function changeCluster(
       applyWorkload(world, cluster, {
         name: 'shop/cart',
         pool: pool.name,
-        image: 'app:2',
+        image: BAD_IMAGE,
         failsOn: 'everywhere',
       });
       return undefined;

@@ -22,6 +22,8 @@ export const OVERRIDE_MS = 15 * MINUTE;
 export const SPARE_NODES = 1;
 /** The content of a Secret in each cluster. Backups include it, so it passes through steward. */
 export const SECRET = 'not-for-the-logs';
+/** The image of a bad deploy. Its Pods fail on every version. */
+export const BAD_IMAGE = 'app:2';
 
 /** What a history can be about. Each has only some of these, which keeps it short. */
 export const TOPICS = [

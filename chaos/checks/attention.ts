@@ -1,18 +1,20 @@
 // `status` lists what needs a person, and says what it could not read. So an empty list means that all is well.
 import { summarize, type RunSummary } from '../../cli/simulation.ts';
+import type { ClusterResult } from '../../functions/actions/rollout/cluster-state.ts';
 import type { GuardState } from '../../functions/actions/upgrade/guard.ts';
 import { NEW_VERSION } from '../../sandbox/fleet.ts';
 import { versionOf } from '../../sandbox/gke/nodes.ts';
+import type { WorkloadSpec } from '../../sandbox/kube/workloads.ts';
 import type { SimCluster, SimOperation } from '../../sandbox/world.ts';
 import { isReady } from '../../shared/clients/kube-model.ts';
 import { pauses } from '../../shared/engine/pause.ts';
 import { runs } from '../../shared/engine/runs.ts';
 import { MINUTE } from '../../shared/time/duration.ts';
-import { dropsCluster, during, projectOf, type Outage } from '../history.ts';
+import { BAD_IMAGE, dropsCluster, during, projectOf, type Outage } from '../history.ts';
 import type { StatusAnswer } from '../status.ts';
 import { faultsOf, formatTime, hasEnded, isPoolUpgrade, verdictOf, writesOf, type Trace } from '../trace.ts';
 import { nodesIn, podsOn } from './cluster-state.ts';
-import { harmedWorkload, isOn, type PoolName } from './harm.ts';
+import { harmedWorkload, isOn, samplesBetween, upgradedPodsOf, type PoolName } from './harm.ts';
 
 /** Steward looks into a cluster every five minutes. This allows for a look that came just too early. */
 const NOTICED_AFTER_MS = 11 * MINUTE;
@@ -119,11 +121,32 @@ function hasLastingHarm(look: Look, cluster: SimCluster): boolean {
   const pool = { cluster: cluster.id, pool: 'apps' };
   const workload = harmedWorkload(trace, pool);
   const upgraded = nodesIn(cluster, 'apps').filter((node) => versionOf(node) === NEW_VERSION);
-  const pods = podsOn(cluster, upgraded).filter(({ metadata }) => metadata.name.startsWith('cart-'));
+  const pods = podsOn(cluster, upgraded).filter(
+    ({ metadata, spec }) => metadata.name.startsWith('cart-') && spec?.containers[0]?.image !== BAD_IMAGE,
+  );
   if (!workload || pods.every(isReady)) return false;
   const verdicts = runs.filter(isOn(pool)).filter((run) => verdictOf(run) === 'regression');
   const isKnown = verdicts.some((guard) => !hasVersionReturned(look, pool, guard));
-  return isKnown || at === trace.world.now;
+  return isKnown || (at === trace.world.now && !showedAfterLastSoak(look, pool, workload));
+}
+
+/** No guard saw the workload fail, its Pods were too young to fail when the last one ended, and no wave's soak followed. */
+function showedAfterLastSoak({ trace, runs }: Look, pool: PoolName, workload: WorkloadSpec): boolean {
+  const guards = runs.filter(isOn(pool)).filter(({ action, phase }) => action === 'guard' && phase.progress);
+  const last = guards.toSorted((a, b) => a.updatedAt - b.updatedAt).at(-1);
+  if (!last || verdictOf(last) !== 'healthy') return false;
+  const sawFailure = ({ phase }: RunSummary) =>
+    (phase.progress!.state as GuardState).trial.notes[`Deployment ${workload.name}`]?.wasTroubled;
+  const hasJudgedSoak = ({ action, cluster, result }: RunSummary) =>
+    action === 'rollout-cluster' && cluster === pool.cluster && (result as ClusterResult | undefined)?.tested;
+  if (guards.some(sawFailure) || runs.some(hasJudgedSoak)) return false;
+
+  // Samples are a minute apart.
+  const from = last.updatedAt - (workload.failsAfterMs ?? 0) - MINUTE;
+  const [first = [], ...later] = samplesBetween(trace, pool, from, last.updatedAt).map((sample) =>
+    upgradedPodsOf(workload, sample),
+  );
+  return !first.some((pod) => later.every((pods) => pods.includes(pod)));
 }
 
 /** The pool went all the way back after the verdict, and was upgraded again. That upgrade has a guard of its own. */
