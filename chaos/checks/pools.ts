@@ -4,7 +4,7 @@ import type { RunSummary } from '../../cli/simulation.ts';
 import type { Autoscaling } from '../../shared/clients/gke-model.ts';
 import { SPARE_POOL } from '../fleet-feature/spare-pool.ts';
 import { during } from '../history.ts';
-import { hasEnded, wasRequested, writesOf, type Trace } from '../trace.ts';
+import { hasEnded, wasRequested, writesOf, type Trace, type Write } from '../trace.ts';
 import { checkSchedule } from './pool-schedule.ts';
 import { hasTooFewNodes, lifetimeOf, poolTraceOf, VISIBLE_AFTER_MS, type PoolTrace } from './pool-trace.ts';
 
@@ -26,7 +26,7 @@ function* checkEndState(pool: PoolTrace) {
   const sizes = Object.values(targets);
   const allowed = allowedValues(pool);
   if (allowed.some((value) => hasOwnSettings(pool, value, sizes, autoscaling))) return;
-  if (waitsToShrinkBack(pool, sizes, allowed)) return;
+  if (waitsToShrinkBack(pool, sizes, allowed) || keepsPartialResize(pool, sizes, autoscaling)) return;
   const setting = spec.autoscaling ? 'maximum' : 'size';
   yield `ends with ${sizes.join('+')} nodes and autoscaling ${JSON.stringify(autoscaling)}. Its own ${setting} is ${allowed.join(' or ')}.`;
 }
@@ -48,6 +48,31 @@ function waitsToShrinkBack(pool: PoolTrace, sizes: number[], allowed: number[]):
   });
 }
 
+/**
+ * A stock-out stopped a user's resize in one zone, and what it left is then the pool's own size. Steward can only
+ * put that back evenly, rounded up. A zone that was left asleep does not count: it has to be woken.
+ */
+function keepsPartialResize(pool: PoolTrace, sizes: number[], autoscaling: Autoscaling): boolean {
+  const { trace, spec } = pool;
+  const zones = sizes.length;
+  if (spec.autoscaling || autoscaling.enabled || zones === 1) return false;
+  const choices = choicesOf(pool);
+  const smallestOwnSize = Math.min(spec.nodes, ...choices.map(({ to }) => to));
+  const total = sizes.reduce((sum, size) => sum + size, 0);
+
+  const operations = standing(choices).flatMap((choice) => choice.operations);
+  return operations.some((name) => {
+    const operation = trace.world.operations[name];
+    if (!operation?.error || operation.work.kind !== 'resize' || !operation.work.sizes) return false;
+    const left = operation.work.sizes.after;
+    const shortZone = left - operation.work.nodeCount * (zones - 1);
+    if (shortZone < smallestOwnSize || sizes.some((size) => size < shortZone)) return false;
+    const wasResizedSince = sizeWritesOf(pool).some(({ at }) => at > operation.startedAt);
+    const most = wasResizedSince ? Math.ceil(left / zones) * zones : left;
+    return left <= total && total <= most;
+  });
+}
+
 function hasOwnSettings(pool: PoolTrace, value: number, sizes: number[], autoscaling: Autoscaling): boolean {
   const { spec } = pool;
   if (!spec.autoscaling) return !autoscaling.enabled && sizes.every((size) => size === value);
@@ -55,31 +80,59 @@ function hasOwnSettings(pool: PoolTrace, value: number, sizes: number[], autosca
   return hasOwnLimits && !hasTooFewNodes(pool, sizes);
 }
 
-/**
- * The values that a fixed pool's size, or an autoscaler's maximum, may have at the end. The last value that a user
- * chose counts. But GKE has no conditional resize, so if that choice raced with steward, either value may win.
- */
+/** A size, or an autoscaler's maximum, that a user chose. */
+interface Choice {
+  at: number;
+  to: number;
+  /** GKE has no conditional resize, so if the choice raced with steward, either value may win. */
+  isCertain: boolean;
+  /** The GKE operations that came of it. */
+  operations: string[];
+}
+
+/** The values that a fixed pool's size, or an autoscaler's maximum, may have at the end. */
 function allowedValues(pool: PoolTrace): number[] {
-  const { spec, runs, directChanges } = pool;
+  const { spec } = pool;
+  const choices = standing(choicesOf(pool));
+  const values = choices.map(({ to }) => to);
+  if (choices.some(({ isCertain }) => isCertain)) return values;
+  return [spec.autoscaling?.maxNodeCount ?? spec.nodes, ...values];
+}
+
+/** The last certain choice counts, or any after it. */
+function standing(choices: Choice[]): Choice[] {
+  const lastCertain = choices.findLastIndex(({ isCertain }) => isCertain);
+  return choices.slice(Math.max(0, lastCertain));
+}
+
+/** Oldest first. */
+function choicesOf(pool: PoolTrace): Choice[] {
+  const { runs, directChanges } = pool;
   const requests = runs.filter((run) => run.action === 'resize' && wasRequested(run));
   const choices = [
     ...requests.map((run) => ({
       at: run.updatedAt,
       to: run.input.nodesPerZone as number,
       isCertain: succeededAlone(pool, run),
+      operations: sizeWritesOf(pool)
+        .filter((write) => write.run === run.id)
+        .flatMap(({ operation }) => operation ?? []),
     })),
     // These come second, so that a direct change wins over a request that ends in the same instant.
     ...directChanges.map(({ at, to, result }) => ({
       at,
       to,
       isCertain: !racesWithSteward(pool, at) && !hasFallenBack(pool, result),
+      operations: result ? [result] : [],
     })),
   ];
+  return choices.sort((a, b) => a.at - b.at);
+}
 
-  let values = [spec.autoscaling?.maxNodeCount ?? spec.nodes];
-  for (const { to, isCertain } of choices.sort((a, b) => a.at - b.at))
-    values = isCertain ? [to] : [...values, to];
-  return values;
+function sizeWritesOf({ trace, cluster, spec }: PoolTrace): Write[] {
+  return writesOf(trace).filter(
+    (write) => write.call === 'setNodePoolSize' && write.cluster === cluster && write.pool === spec.name,
+  );
 }
 
 /** Whether GKE failed a person's resize, and did not keep the size that they had asked for. */

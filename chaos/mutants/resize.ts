@@ -295,4 +295,25 @@ export const resize: Mutant[] = [
     replacement: '',
     test: { file: 'test/actions/resize/stalls.test.ts', name: 'a requested size that arrives' },
   },
+  {
+    without: 'knowing an unanswered resize that failed in one zone',
+    file: 'functions/actions/resize/ownership.ts',
+    find: ' || showsSizeInPart(observed, size)',
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'leaves no nodes of a peak' },
+  },
+  {
+    without: "telling a person's resize that failed in one zone from steward's",
+    file: 'functions/actions/resize/ownership.ts',
+    find: ' || showsAnothersResize',
+    replacement: '',
+    test: { file: 'test/actions/resize/ownership.test.ts', name: 'resize stopped, after' },
+  },
+  {
+    without: 'another try at evening out a pool that failed in one zone',
+    file: 'functions/actions/resize/write-pool.ts',
+    find: ' && !fillsShortZone(step.state)',
+    replacement: '',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'does not cost an uneven pool' },
+  },
 ];

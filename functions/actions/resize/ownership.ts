@@ -87,6 +87,11 @@ function showsSize({ pool, live }: ObservedPool, nodesPerZone: number): boolean 
   return hasInEveryZone(live.nodes, nodesPerZone);
 }
 
+/** A resize that GKE has failed can have reached some zones only. GKE remembers the number then too. */
+function showsSizeInPart({ pool, live }: ObservedPool, nodesPerZone: number): boolean {
+  return pool.lastResizedTo === nodesPerZone && Object.values(live.nodes).includes(nodesPerZone);
+}
+
 function showsAcceptedSize(observed: ObservedPool, accepted: number[], owner: PoolSettings): boolean {
   const { pool, live, record } = observed;
   const counts = Object.values(live.nodes);
@@ -96,9 +101,11 @@ function showsAcceptedSize(observed: ObservedPool, accepted: number[], owner: Po
 
   // A resize that fails half-way can stop anywhere between the old size and the new one.
   const isUnfinished = record.adjustment?.isReached === false;
-  const wasResizedToThis = hasInEveryZone(live.nodes, pool.lastResizedTo);
-  if (!isUnfinished || wasResizedToThis) return false;
   const ends = [...accepted, ...Object.values(owner.nodes)];
+  const wasResizedToThis = hasInEveryZone(live.nodes, pool.lastResizedTo);
+  const showsAnothersResize =
+    !ends.includes(pool.lastResizedTo) && showsSizeInPart(observed, pool.lastResizedTo);
+  if (!isUnfinished || wasResizedToThis || showsAnothersResize) return false;
   return counts.every((count) => count >= Math.min(...ends) && count <= Math.max(...ends));
 }
 
@@ -118,8 +125,9 @@ function findLateSize(observed: ObservedPool, sizes: StewardValues<number>, owne
     if (!expectsOwnersSize) return sizes.accepted.includes(size);
     return hasInEveryZone(owner.nodes, size) || isDeepStrictEqual(observed.live.nodes, owner.nodes);
   };
+  const isShown = (size: number) => showsSize(observed, size) || showsSizeInPart(observed, size);
   const stewards = sizes.unanswered.filter(({ isOwners }) => !isOwners);
-  return stewards.find(({ value }) => showsSize(observed, value) && !isExpected(value));
+  return stewards.find(({ value }) => isShown(value) && !isExpected(value));
 }
 
 /** As for a size. A peak's minimum still shows after the owner has changed another limit. */

@@ -53,6 +53,13 @@ export function shrinksPool({ seen, change }: Pick<State, 'seen' | 'change'>): b
   return nodesRemoved(seen.nodes, change) > 0;
 }
 
+export function growsAnyZone({
+  seen,
+  change: { nodesPerZone = 0 },
+}: Pick<State, 'seen' | 'change'>): boolean {
+  return Object.values(seen.nodes).some((count) => count < nodesPerZone);
+}
+
 /** Whether a pause, freezes and the concurrency limits hold it back. */
 export function isDisruptive(planned: PlannedChange): boolean {
   const stopsAutoscaler = isAsleep(planned.desired) && planned.change.autoscaling !== undefined;

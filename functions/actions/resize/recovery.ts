@@ -12,6 +12,7 @@ import {
 } from '../../../shared/workloads/drain/recovery.ts';
 import { liftCordons } from './cordons.ts';
 import { isAsleep } from './desired-state.ts';
+import { growsAnyZone } from './planned-change.ts';
 import { awaitReadyNodes } from './ready-nodes.ts';
 import { describeResize } from './result.ts';
 import type { Shrink } from './shrink.ts';
@@ -85,10 +86,9 @@ export async function awaitWorkloads(step: ResizeStep, pool: Pool): Promise<Resi
 }
 
 /** A wake-up vouches for its nodes even if it has removed some. A size that shrinks one zone can grow another. */
-function needsReadyNodes({ run, state: { seen, change, desired } }: ResizeStep): boolean {
+function needsReadyNodes({ run, state }: ResizeStep): boolean {
   if (run.action === 'wake') return true;
-  const { nodesPerZone = 0 } = change;
-  return !isAsleep(desired) && Object.values(seen.nodes).some((count) => count < nodesPerZone);
+  return !isAsleep(state.desired) && growsAnyZone(state);
 }
 
 /** A run that may do harm does not wait for Pods that lack room, unless lifting its cordons has just made some. */

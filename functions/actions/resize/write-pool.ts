@@ -7,11 +7,12 @@ import type { GkeWrite, WriteKind } from '../../../shared/engine/step.ts';
 import { MINUTE } from '../../../shared/time/duration.ts';
 import { sentence } from '../../../shared/words.ts';
 import { liftCordons } from './cordons.ts';
-import { sameState } from './desired-state.ts';
+import { isAsleep, sameState } from './desired-state.ts';
+import { growsAnyZone } from './planned-change.ts';
 import { editPool, readPool, type PoolRecord } from './records.ts';
 import { recordAnswer, recordSent, type Setting } from './saved-state.ts';
 import { dueNow } from './schedule.ts';
-import type { ResizeOutcome, ResizeStep, Result } from './state.ts';
+import type { ResizeOutcome, ResizeStep, Result, State } from './state.ts';
 import { terraformOwnsSize } from './terraform.ts';
 import { addsCapacity, BOOT_PATIENCE_MS } from './urgency.ts';
 
@@ -128,13 +129,18 @@ async function whenFailed(
   isApplied: boolean,
 ): Promise<ResizeOutcome | undefined> {
   const reason = `GKE could not finish ${description}: ${sentence(error)}`;
-  if (!addsCapacity(step.run)) {
+  if (!addsCapacity(step.run) && !fillsShortZone(step.state)) {
     const result: Result = { outcome: 'operation-failed', error };
     return fail(isApplied ? `${reason} Its instance groups go on trying.` : reason, { result });
   }
   if (!isApplied) return retryLater(step, reason);
   await notifyShortOfNodes(step, reason);
   return undefined;
+}
+
+/** Evening out a pool shrinks one zone and grows another. Left half done, it has fewer nodes than the pool's own. */
+function fillsShortZone(state: State): boolean {
+  return state.desired !== undefined && !isAsleep(state.desired) && growsAnyZone(state);
 }
 
 export async function retryLater(step: ResizeStep, reason: string): Promise<ResizeOutcome> {

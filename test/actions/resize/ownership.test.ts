@@ -47,6 +47,11 @@ test.each([
     { owner: [2, 2] },
   ],
   [
+    "at which a person's resize stopped, after steward's had",
+    { nodes: [3, 2], sizes: values([4]), isReached: false },
+    { owner: [3, 2] },
+  ],
+  [
     'set during an unfinished resize',
     { nodes: [3, 3], sizes: values([4]), isReached: false },
     { owner: [3, 3] },

@@ -206,6 +206,46 @@ test.each([
   expect(world.sizes()).toEqual([size, size, size]);
 });
 
+describe('a stock-out that stops a resize in one zone', () => {
+  async function peakInStockOut(otherRules = []) {
+    const peak = { ...PEAK, id: 'short', during: 'Mon 08:20-08:21 UTC', atLeast: { nodesPerZone: 6 } };
+    const world = await simulate({
+      clusters: [devCluster()],
+      policy: { resize: [...otherRules, peak] },
+      switches: { failedResizeKeepsTarget: false },
+    });
+    world.tickEveryMs = 10 * MINUTE;
+    await world.runUntil(at('2027-01-04T08:19Z'));
+    world.pool().trouble.growth = 'stockout';
+    return world;
+  }
+
+  async function sizesAfterStockOut(world) {
+    await world.runFor(2 * HOUR);
+    world.pool().trouble = {};
+    await world.runFor(HOUR);
+    return world.sizes();
+  }
+
+  test.each([
+    ['awake', []],
+    ['asleep', [{ ...NAP, downtime: 'Mon 08:00-08:21 UTC' }]],
+    ['at a lower peak', [{ ...PEAK, during: 'Mon 08:00-08:21 UTC' }]],
+  ])('leaves no nodes of a peak whose answer was lost, in a pool that was %s', async (_, rules) => {
+    const world = await peakInStockOut(rules);
+    const stalled = stall(world, 'after setNodePoolSize');
+    expect(await sizesAfterStockOut(world)).toEqual([2, 2, 2]);
+    expect(stalled).toHaveLength(1);
+  });
+
+  test('does not cost an uneven pool nodes when its peak ends', async () => {
+    const world = await peakInStockOut();
+    const { zones, targets } = world.pool();
+    Object.assign(targets, { [zones[0]]: 5, [zones[1]]: 5 });
+    expect(await sizesAfterStockOut(world)).toEqual([4, 4, 4]);
+  });
+});
+
 function peakThenNap(apps) {
   const resize = [
     { ...PEAK, during: 'Mon 08:00-08:01 UTC' },
