@@ -249,9 +249,30 @@ export const resize: Mutant[] = [
   {
     without: "a new plan after a person's resize has failed",
     file: 'functions/actions/resize/steps.ts',
-    find: 'await hasFallenBack(step, pool, sizes)',
-    replacement: 'false',
+    find: 'isShort ? replan() :',
+    replacement: 'isShort ? undefined :',
     test: { file: 'test/actions/resize/schedule.test.ts', name: 'is not lost to a person' },
+  },
+  {
+    without: 'a new plan for an autoscaled pool that a failed resize has left short',
+    file: 'functions/actions/resize/steps.ts',
+    find: 'if (!resize?.error) return',
+    replacement: 'if (!resize?.error || pool.autoscaling.enabled) return',
+    test: { file: 'test/actions/resize/schedule.test.ts', name: 'an autoscaled peak' },
+  },
+  {
+    without: "waiting out a surge node that hides a person's failed resize",
+    file: 'functions/actions/resize/steps.ts',
+    find: '!isShort && !pool.reconciling',
+    replacement: '!isShort',
+    test: { file: 'test/actions/resize/surge.test.ts', name: 'pool its peak' },
+  },
+  {
+    without: "waiting out a surge node that hides steward's failed resize",
+    file: 'functions/actions/resize/steps.ts',
+    find: 'operation.error ? hasSize : !hasSize',
+    replacement: '!operation.error && !hasSize',
+    test: { file: 'test/actions/resize/surge.test.ts', name: 'has filled the short zone' },
   },
   {
     without: "waking the zone that a person's resize left asleep",

@@ -29,7 +29,7 @@ import { dueNow } from './schedule.ts';
 import { afterChange, hasInEveryZone, meanSize, totalNodes } from './settings.ts';
 import type { NodeCounts, PoolSettings } from './settings.ts';
 import type { ResizeOutcome, ResizeStep, Result, StepName } from './state.ts';
-import { awaitSettledSize, latestResize, mayBeSurge, throwIfUpgrading } from './surge.ts';
+import { awaitSettledSize, awaitUpgrade, latestResize, mayBeSurge, throwIfUpgrading } from './surge.ts';
 import { retryLater, writeToPool } from './write-pool.ts';
 
 export const steps: Record<StepName, (step: ResizeStep) => Promise<ResizeOutcome>> = {
@@ -157,7 +157,8 @@ async function setSize(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
       live = await step.gke.poolSizes(pool);
       const hasSize = hasInEveryZone(live, nodesPerZone);
       if (!operation) return hasSize && !(await mayBeSurge(step, pool, nodesPerZone));
-      if (!hasSize && !operation.error) await throwIfUpgrading(step, pool);
+      const contradictsOperation = operation.error ? hasSize : !hasSize;
+      if (contradictsOperation) await throwIfUpgrading(step, pool);
       await editPool(step, (record) => noteReading(step, observed(record)));
       return hasSize;
     },
@@ -190,20 +191,27 @@ async function hasBecomeHarmful(step: ResizeStep, pool: Pool): Promise<boolean> 
 
 async function awaitNodes(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {
   const sizes = await step.gke.poolSizes(pool);
-  if (await hasFallenBack(step, pool, sizes)) return replan();
+  const unconfirmed = await confirmSizeHasHeld(step, pool, sizes);
+  if (unconfirmed) return unconfirmed;
   if (totalNodes(sizes) === 0) return nextStep(step);
   return (await awaitReadyNodes(step, pool, sizes)) ?? afterNodesAreReady(step, pool, sizes);
 }
 
 /**
  * The run may have found its size already there, from a resize that was still under way. If GKE has failed that one
- * since, the pool has fewer nodes than anybody asked for.
+ * since, the pool has fewer nodes than anybody asked for. No autoscaler makes up for that, and a surge node can hide it.
  */
-async function hasFallenBack(step: ResizeStep, pool: Pool, sizes: NodeCounts): Promise<boolean> {
+async function confirmSizeHasHeld(
+  step: ResizeStep,
+  pool: Pool,
+  sizes: NodeCounts,
+): Promise<ResizeOutcome | undefined> {
   const planned = afterChange(step.state.seen, step.state.change).nodes;
   const isShort = Object.entries(sizes).some(([zone, size]) => size < (planned[zone] ?? 0));
-  if (!isShort || pool.autoscaling.enabled) return false;
-  return (await latestResize(step, pool))?.error !== undefined;
+  if (!isShort && !pool.reconciling) return undefined;
+  const resize = await latestResize(step, pool);
+  if (!resize?.error) return undefined;
+  return isShort ? replan() : awaitUpgrade(step, pool);
 }
 
 /** If nothing else is left to do, the run ends in this step, with the sizes that it has just seen Ready. */

@@ -49,7 +49,10 @@ export async function mayBeSurge(step: ResizeStep, pool: Pool, nodesPerZone: num
   return growsByOne && (await awaitUpgrade(step, pool)) !== undefined;
 }
 
-/** One can also make a resize that worked look as if it had not. The run then waits, as for any busy pool. */
+/**
+ * One can also make a resize that worked look as if it had not, and one that failed look as if it had worked.
+ * The run then waits, as for any busy pool.
+ */
 export async function throwIfUpgrading(step: ResizeStep, pool: Pool): Promise<void> {
   // The error becomes a wait with this ID.
   const upgrading = await awaitUpgrade(step, pool, 'busy');

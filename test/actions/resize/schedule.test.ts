@@ -352,22 +352,34 @@ describe("faults and other people's changes", () => {
     ['a wake-up', 'acme-dev/europe-west1-b/dev', NIGHTS, '05T06:50', [2]],
     ['a wake-up in three zones', DEV, NIGHTS, '05T06:50', [7, 7, 7]],
     ['a peak', 'acme-dev/europe-west1-b/dev', PEAK, '04T09:50', [6]],
-  ])("%s is not lost to a person's resize that GKE fails", async (_, id, rule, time, sizes) => {
-    const world = await fleet({
-      rules: [rule],
-      cluster: { id },
-      switches: { failedResizeKeepsTarget: false },
-    });
-    const cluster = world.sandbox.cluster(id);
-    const pool = cluster.pools.find(({ name }) => name === 'apps');
-    await world.runUntil(at(`2027-01-${time}Z`));
-    pool.trouble.growth = 'stockout';
-    setSize(world.sandbox.world, cluster, pool, 7);
-    await world.runFor(40 * MINUTE);
-    pool.trouble = {};
-    await world.runFor(HOUR);
-    expect(Object.values(pool.targets)).toEqual(sizes);
-  });
+    [
+      'an autoscaled peak',
+      'acme-dev/europe-west1-b/dev',
+      PEAK,
+      '04T09:50',
+      [6],
+      { ...AUTO, maxNodeCount: 9 },
+    ],
+  ])(
+    "%s is not lost to a person's resize that GKE fails",
+    async (...[, id, rule, time, sizes, autoscaling]) => {
+      const world = await fleet({
+        rules: [rule],
+        apps: { autoscaling },
+        cluster: { id },
+        switches: { failedResizeKeepsTarget: false },
+      });
+      const cluster = world.sandbox.cluster(id);
+      const pool = cluster.pools.find(({ name }) => name === 'apps');
+      await world.runUntil(at(`2027-01-${time}Z`));
+      pool.trouble.growth = 'stockout';
+      setSize(world.sandbox.world, cluster, pool, 7);
+      await world.runFor(40 * MINUTE);
+      pool.trouble = {};
+      await world.runFor(HOUR);
+      expect(Object.values(pool.targets)).toEqual(sizes);
+    },
+  );
 
   test('a wake-up with no quota keeps trying, and tells a person once', async () => {
     const world = await autoscaled();

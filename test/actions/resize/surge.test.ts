@@ -2,7 +2,9 @@
 import { readPool } from '../../../functions/actions/resize/records.ts';
 import { NEW_VERSION } from '../../../sandbox/fleet.ts';
 import { beginOperation } from '../../../sandbox/gke/operations.ts';
+import { setSize } from '../../../sandbox/gke/resize.ts';
 import { cancel, upgradePool } from '../../../sandbox/gke/upgrade.ts';
+import { ZONE_LABEL } from '../../../shared/clients/kube-model.ts';
 import { audit } from '../../../shared/engine/audit.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
 import { HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
@@ -137,4 +139,76 @@ test('a pool that GKE shows as busy for good, with no operation, still wakes', a
   };
   await world.runFor(HOUR);
   expect([world.sizes(), (await world.runsOf('wake'))[0].status]).toEqual([[1], 'succeeded']);
+});
+
+describe('a resize that meets a stock-out', () => {
+  const AUTO = { enabled: true, minNodeCount: 1, maxNodeCount: 5 };
+  const switches = { failedResizeKeepsTarget: false };
+  const peakOf = (nodesPerZone, during) => ({ ...RULE, during, atLeast: { nodesPerZone } });
+  const runningResize = (world) =>
+    Object.values(world.sandbox.world.operations).find(
+      ({ work, status }) => work.kind === 'resize' && status !== 'DONE',
+    );
+
+  /** GKE fails the running resize and starts an upgrade. Steward next looks when a surge node makes up the size. */
+  async function failBehindSurge(world, pool) {
+    const resize = runningResize(world);
+    const passUntil = async (isReached) => {
+      for (let step = 0; step < 400 && !isReached(); step++)
+        await world.sandbox.advanceTo(world.now + 10 * SECOND);
+      expect(isReached()).toBe(true);
+    };
+    const { nodeCount } = resize.work;
+    await passUntil(() => resize.error !== undefined);
+    pool.trouble = {};
+    upgrade(world);
+    const shortZone = pool.zones.at(-1);
+    const nodesInShortZone = () =>
+      world.nodes().filter(({ metadata }) => metadata.labels[ZONE_LABEL] === shortZone);
+    await passUntil(() => nodesInShortZone().length === nodeCount);
+    await world.runFor(2 * HOUR);
+  }
+
+  test('is sent again, though a surge node has made an autoscaled pool look awake', async () => {
+    const nap = { ...RULE, downtime: 'Mon 08:00-08:20 UTC', sleepSize: { nodesPerZone: 1 } };
+    const world = await oneZone({ nodes: 2, autoscaling: AUTO }, { policy: { resize: [nap] }, switches });
+    const pool = targetOf(world)[2];
+    await world.runFor(15 * MINUTE);
+    pool.trouble.growth = 'stockout';
+    await world.runUntil(at('2027-01-04T08:50Z'));
+    await failBehindSurge(world, pool);
+    expect({ sizes: world.sizes(), autoscaling: pool.autoscaling }).toEqual({
+      sizes: [2],
+      autoscaling: AUTO,
+    });
+  });
+
+  test.each([
+    ['a fixed', undefined],
+    ['an autoscaled', AUTO],
+  ])("does not cost %s pool its peak, if it was a person's", async (_, autoscaling) => {
+    const policy = { resize: [peakOf(2, 'Mon 08:10-12:00 UTC')] };
+    const apps = { zones: ['europe-west1-b'], nodes: 1, autoscaling };
+    // The budget holds up the drain, so the old node and the surge node are both Ready for a while.
+    const workloads = [{ name: 'shop/cart', pool: 'apps', replicas: 1, budget: { minAvailable: 1 } }];
+    const world = await simulate({ clusters: [devCluster({ apps, workloads })], policy, switches });
+    const pool = targetOf(world)[2];
+    pool.trouble.growth = 'stockout';
+    setSize(...targetOf(world), 2);
+    await world.runFor(30 * MINUTE);
+    await failBehindSurge(world, pool);
+    expect(world.sizes()).toEqual([2]);
+  });
+
+  test('is sent again, though a surge node has filled the short zone of an uneven pool', async () => {
+    const policy = { resize: [peakOf(4, 'Mon 08:10-08:11 UTC')] };
+    const world = await simulate({ clusters: [devCluster()], policy, switches });
+    const pool = world.pool();
+    Object.assign(pool.targets, { [pool.zones[0]]: 4, [pool.zones[1]]: 3 });
+    await world.runFor(9 * MINUTE);
+    pool.trouble.growth = 'stockout';
+    await world.runWhile(() => runningResize(world)?.work.nodeCount !== 3, 2 * HOUR);
+    await failBehindSurge(world, pool);
+    expect(world.sizes()).toEqual([3, 3, 3]);
+  });
 });
