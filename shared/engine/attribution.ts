@@ -1,12 +1,5 @@
-// Whom the audit and the reports name for what a run does.
-import type { Cause, Run } from './run.ts';
-
-/** It gives no right, and stands in for no approval. */
-export interface Attribution extends Pick<Cause, 'trigger' | 'by' | 'rule'> {
-  approvedBy: string[];
-  /** Those of the approvers who did without any others. Absent if none did. */
-  breakGlass?: { by: string; reason: string }[] | undefined;
-}
+// Works out whom the audit and the reports name for what a run does.
+import type { Attribution, Cause, Run } from './run.ts';
 
 export function attributionOf({ cause, onBehalfOf, grants = [] }: Run): Attribution {
   const { trigger, by } = onBehalfOf ?? cause;

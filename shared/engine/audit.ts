@@ -3,8 +3,8 @@ import type { RecordKind } from '../store/store.ts';
 import { DAY } from '../time/duration.ts';
 import { iso } from '../time/instant.ts';
 import { clip } from '../words.ts';
-import { attributionOf, type Attribution } from './attribution.ts';
-import type { Cause, Run, Target } from './run.ts';
+import { attributionOf } from './attribution.ts';
+import type { Attribution, Cause, Run, Target } from './run.ts';
 import type { FleetView } from './view.ts';
 
 export const AUDIT_OUTCOMES = ['sent', 'refused', 'accepted', 'partial', 'applied', 'failed'] as const;

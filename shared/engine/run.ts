@@ -2,7 +2,6 @@
 import type { Advice, SuggestedCommand } from '../commands.ts';
 import type { StoredImpact } from '../impact.ts';
 import { DAY } from '../time/duration.ts';
-import type { Attribution } from './attribution.ts';
 import type { ReasonCode } from './reason-code.ts';
 
 const FINAL_STATUSES = ['planned', 'succeeded', 'failed', 'refused', 'cancelled'] as const;
@@ -43,6 +42,13 @@ export interface Cause {
   dueAt?: number | undefined;
   /** The run that started this one. */
   parent?: string | undefined;
+}
+
+/** Whom the audit names for a run's writes. It gives no right, and stands in for no approval. */
+export interface Attribution extends Pick<Cause, 'trigger' | 'by' | 'rule'> {
+  approvedBy: string[];
+  /** Those of the approvers who did without any others. Absent if none did. */
+  breakGlass?: { by: string; reason: string }[] | undefined;
 }
 
 /** What a run means to do, in words. A dry run stops at this. */

@@ -1,8 +1,8 @@
 import type { RecordKind } from '../store/store.ts';
 import type { OnUnreadable, Transaction } from '../store/transaction.ts';
 import { DAY } from '../time/duration.ts';
-import { followUpOf, type Attribution } from './attribution.ts';
-import { hasEnded, type Run } from './run.ts';
+import { followUpOf } from './attribution.ts';
+import { hasEnded, type Attribution, type Run } from './run.ts';
 import { fromFormat1 } from './run-format-1.ts';
 
 const KEPT_FOR = 90 * DAY;

@@ -11,8 +11,7 @@ import type { Urgency } from '../policy/notify.ts';
 import type { ActivePolicy } from '../policy/source.ts';
 import type { Restore } from '../recovery/continuity.ts';
 import type { Transaction } from '../store/transaction.ts';
-import type { Attribution } from './attribution.ts';
-import type { Run } from './run.ts';
+import type { Attribution, Run } from './run.ts';
 
 /** The policy as it is now, and clients that only read. Changes to `records` are saved together, afterwards. */
 export interface FleetView {

@@ -3,12 +3,12 @@
 import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { minorName } from '../../../shared/clients/versions.ts';
 import type { SuggestedCommand } from '../../../shared/commands.ts';
-import { followUpOf, type Attribution } from '../../../shared/engine/attribution.ts';
+import { followUpOf } from '../../../shared/engine/attribution.ts';
 import { isObserving } from '../../../shared/engine/coverage.ts';
 import { unlock } from '../../../shared/engine/locks.ts';
 import { done, wait } from '../../../shared/engine/outcome.ts';
 import { runCommand } from '../../../shared/engine/run-commands.ts';
-import type { Run } from '../../../shared/engine/run.ts';
+import type { Attribution, Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { KEEP_LISTING_MS, listProjectsOf } from '../../../shared/fleet/list-groups.ts';
 import { evidenceLock } from '../../../shared/fleet/locks.ts';
