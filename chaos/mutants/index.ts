@@ -7,6 +7,7 @@ import { recovery } from './recovery.ts';
 import { resize } from './resize.ts';
 import { rollout } from './rollout.ts';
 import { rotation } from './rotation.ts';
+import { savings } from './savings.ts';
 import { settings } from './settings.ts';
 import { upgrade } from './upgrade.ts';
 
@@ -15,6 +16,7 @@ export const MUTANTS = [
   access,
   attention,
   resize,
+  savings,
   cleanup,
   upgrade,
   rollout,
