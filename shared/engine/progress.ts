@@ -1,5 +1,6 @@
 // How far a run has got, and what is so about a pool. Features declare both as data, for the API and the console.
 import { formatDuration, MINUTE, SECOND } from '../time/duration.ts';
+import type { Run } from './run.ts';
 
 export interface Measure {
   /** What is counted, such as `nodes upgraded`. For a time it is what lasts that long, such as `soak`. */
@@ -31,6 +32,16 @@ export interface PoolCondition {
 export interface HeldBack {
   reason: string;
   run?: string | undefined;
+}
+
+/** The waits in which the engine, and not the work itself, keeps a run that has begun from going on. */
+const GATE_WAITS = ['pause', 'policy', 'freeze', 'slot', 'lock', 'heartbeat', 'removal guard'];
+
+export function isHeldBack({ waiting, phase }: Run): boolean {
+  if (!waiting) return false;
+  if (waiting.on === 'approval' || phase.kind === 'planning') return true;
+  const [latest] = Object.entries(waiting.clocks).toSorted(([, a], [, b]) => b.lastAt - a.lastAt);
+  return GATE_WAITS.includes(latest?.[0] ?? '');
 }
 
 export interface Count {

@@ -128,6 +128,39 @@ describe('a sleep that is due is shown as held back', () => {
   });
 });
 
+test("a rollout's upgrade that waits out a freeze is shown as held back", async () => {
+  const limits = { freezes: [{ during: '2027-01-04T00:00Z - 2027-01-05T12:00Z' }] };
+  const world = await fleet({ waves: [{ group: 'dev' }], policy: { limits } });
+  await world.roll();
+  await world.runFor(HOUR);
+  const [upgrade] = await world.runsOf('upgrade');
+  const { clusters } = (await world.get('/v1/status')).body;
+  const shown = clusters.flatMap(({ conditions }) => conditions).filter(({ run }) => run);
+  expect({ writes: world.upgrades, shown }).toMatchObject({
+    writes: [],
+    shown: [{ kind: 'held-back', run: upgrade.id }],
+  });
+});
+
+test("a regression's item offers the way to lift a pause, while that holds its rollback back", async () => {
+  const world = await askingToRollBack();
+  world.tickEveryMs = MINUTE;
+  await world.runFor(HOUR);
+  const [{ id }] = await world.runsOf('rollback');
+  async function offered() {
+    await world.runFor(15 * MINUTE);
+    const { attention } = (await world.get('/v1/status')).body;
+    const items = attention.filter(({ run, severity }) => run === id && severity === 'critical');
+    return items.flatMap(({ commands }) => commands.map(({ line }) => line.split(' ')[1]));
+  }
+  await world.post('/v1/pause');
+  await world.post(`/v1/runs/${id}/approve`);
+  expect(await offered()).toContain('resume');
+  expect(world.versions('web', PROD)).toEqual([NEW_VERSION]);
+  await world.post('/v1/resume');
+  expect(await offered()).not.toContain('resume');
+});
+
 test('a halted pool is on mixed versions, until somebody finishes the upgrade outside steward', async () => {
   const world = await simulate();
   const upgrade = () =>

@@ -47,7 +47,8 @@ export async function upgradeNext(step: ClusterStep): Promise<ClusterOutcome> {
 
   const pool = state.current;
   const upgrade = await startUpgrade(step, pool);
-  if (!upgrade.hasEnded) return waitForChildren(`Run ${upgrade.id} upgrades ${describe(pool)}.`);
+  if (!upgrade.hasEnded)
+    return waitForChildren(`Waiting for run ${upgrade.id}, which is to upgrade ${describe(pool)}.`);
   state.current = undefined;
   state.handled.push(pool);
   const failure = await endIfUnsafe(step, pool, upgrade);

@@ -171,5 +171,5 @@ export function refuseWaveThatNeverStarts(
   if (!first || taking.some(({ blockers }) => blockers.length === 0)) return undefined;
   const codes = taking.flatMap(({ blockers }) => blockers).flatMap((blocker) => blocker.codes ?? []);
   const example = `${first.id}: ${first.blockers.map(({ reason }) => reason).join(' ')}`;
-  return refuse(codes, `Wave ${group} can never start, as all of its clusters are blocked. ${example}`);
+  return refuse(codes, `Wave ${group} cannot start, as all of its clusters are blocked. ${example}`);
 }

@@ -163,8 +163,8 @@ export function statusOfWave(state: State, { group, hasBegun, passedAs }: WaveSt
   if (has('regression')) return 'regression';
   if (members.some(isTroubled)) return 'in-doubt';
   if (passedAs) return passedAs;
-  if (!hasBegun) return 'waiting';
   if (state.endedAt !== undefined || state.regression) return 'stopped';
+  if (!hasBegun) return 'waiting';
   if (has('pending', 'upgrading')) return 'upgrading';
   return has('soaking') ? 'soaking' : 'in-doubt';
 }

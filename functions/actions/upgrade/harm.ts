@@ -4,6 +4,7 @@ import type { Cluster } from '../../../shared/clients/gke-model.ts';
 import { compareVersions } from '../../../shared/clients/versions.ts';
 import { suggestCommand, type Advice, type SuggestedCommand } from '../../../shared/commands.ts';
 import { clusterAlertName, type ClusterAlert } from '../../../shared/engine/cluster-alerts.ts';
+import { isHeldBack } from '../../../shared/engine/progress.ts';
 import { runCommand } from '../../../shared/engine/run-commands.ts';
 import { statusOf, targetOf, type Run, type Status, type Target } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
@@ -184,6 +185,8 @@ function describeResponse(
     return { text: 'A control plane is never rolled back automatically.', commands: [hold] };
   }
   if (cluster.autopilot) return { text: 'On Autopilot, node pools cannot be rolled back.' };
+  if (rollback && statusOf(rollback) === 'waiting' && isHeldBack(rollback))
+    return { text: `Its rollback is held back. ${rollback.reason}`, commands: rollback.commands ?? [] };
   const text = rollback ? `Its rollback ${ROLLBACK_STATES[statusOf(rollback)]}.` : '';
   const isLeftToPeople = reach !== 'none' && (!rollback || rollback.phase.kind === 'ended');
   return { text, commands: isLeftToPeople ? [suggestRollback(target, harm)] : [] };

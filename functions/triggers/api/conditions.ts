@@ -3,14 +3,14 @@ import * as z from 'zod';
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import type { StatusView } from '../../../shared/engine/feature.ts';
 import type { ForecastEntry } from '../../../shared/engine/forecast.ts';
-import type { RunProgress } from '../../../shared/engine/progress.ts';
+import { isHeldBack, type RunProgress } from '../../../shared/engine/progress.ts';
 import { statusOf, type Run } from '../../../shared/engine/run.ts';
 import { liveRuns, runs } from '../../../shared/engine/runs.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
 import { clip } from '../../../shared/words.ts';
 import type { Gaps } from '../faults.ts';
 import { describeUnreadable } from '../readable.ts';
-import { isHeldBack, readProgress } from './progress.ts';
+import { readProgress } from './progress.ts';
 import type { Caller } from './route.ts';
 import { ApiProgress } from './serialize.ts';
 
@@ -66,11 +66,13 @@ export async function readLiveWork(
       const here = (byTarget.get(targetKey(cluster, pool)) ?? []).toSorted(
         (a, b) => a.createdAt - b.createdAt,
       );
-      // A run that follows another on the same target already shows that one's progress.
-      const followed = here.map(({ id }) => progress.get(id)?.follows);
-      return here
-        .filter(({ id }) => !followed.includes(id))
-        .map((run) => conditionOf(run, progress.get(run.id)));
+      // A run that follows another on the same target shows that one's progress, and so stands for it.
+      // If the other is held back, only its own reason says why, so it is shown instead.
+      const hidden = here.map((follower) => {
+        const followed = here.find(({ id }) => id === progress.get(follower.id)?.follows);
+        return followed && isHeldBack(followed) ? follower : followed;
+      });
+      return here.filter((run) => !hidden.includes(run)).map((run) => conditionOf(run, progress.get(run.id)));
     },
   };
 }

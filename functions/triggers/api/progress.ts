@@ -1,7 +1,7 @@
 // Asks a run's action how far the run has got.
 import type { Context } from '../../../shared/context.ts';
 import { migrateRun, type EngineAction } from '../../../shared/engine/action.ts';
-import type { RunProgress } from '../../../shared/engine/progress.ts';
+import { isHeldBack, type RunProgress } from '../../../shared/engine/progress.ts';
 import type { Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
@@ -9,16 +9,6 @@ import { logError } from '../faults.ts';
 import { serializeRun, type ApiRun } from './serialize.ts';
 
 type FindRun = (id: string) => Promise<Run | undefined> | Run | undefined;
-
-/** The waits in which the engine, and not the work itself, keeps a run that has begun from going on. */
-const GATE_WAITS = ['pause', 'policy', 'freeze', 'slot', 'lock', 'heartbeat', 'removal guard'];
-
-export function isHeldBack({ waiting, phase }: Run): boolean {
-  if (!waiting) return false;
-  if (waiting.on === 'approval' || phase.kind === 'planning') return true;
-  const [latest] = Object.entries(waiting.clocks).toSorted(([, a], [, b]) => b.lastAt - a.lastAt);
-  return GATE_WAITS.includes(latest?.[0] ?? '');
-}
 
 function declaredProgress({ actions }: Context, stored: Run): RunProgress | undefined {
   const action = actions.find(({ name }) => name === stored.action) as EngineAction | undefined;

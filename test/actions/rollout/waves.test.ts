@@ -134,7 +134,7 @@ describe('a bad version', () => {
     await world.runFor(DAY);
 
     expect(run).toMatchObject({ status: 'failed', result: { outcome: 'regression', cluster: STAGING } });
-    expect(statuses(run)).toEqual(['healthy', 'regression', 'waiting']);
+    expect(statuses(run)).toEqual(['healthy', 'regression', 'stopped']);
     expect(Object.keys(run.result.holds)).toEqual([STAGING, PROD]);
     expect(world.versions('apps', STAGING)).toEqual([OLD_VERSION]);
     expect(world.runsOn(PROD)).toEqual([OLD_VERSION]);
