@@ -1,4 +1,4 @@
-import { CallError } from '../clients/errors.ts';
+import { CallError, isTransient } from '../clients/errors.ts';
 import { suggestCommand } from '../commands.ts';
 import type { Services } from '../services.ts';
 import { digest } from '../digest.ts';
@@ -44,12 +44,19 @@ export async function channelFaults(
   return findings.flat();
 }
 
-function channelFault({ id, type, secret }: Channel, problem: string): Finding {
+const WAIT_FOR_RECEIVER =
+  'Check that the receiver is up, and that steward can reach its address. Messages are kept and sent again.';
+
+function describeSecret({ type, secret }: Channel): string {
+  return `Secret ${secret} must hold ${CHANNEL_TYPES[type].secretDescription}. In a deployment, list it in chat_secrets and add a version of it in Secret Manager. Elsewhere, put it in the file $STEWARD_SECRETS/${secret}/value, or else set ${variableFor(secret)}.`;
+}
+
+function channelFault({ id }: Channel, problem: string, fix: string): Finding {
   return {
     level: 'fault',
     subject: `channel ${id}`,
     problem,
-    fix: `Secret ${secret} must hold ${CHANNEL_TYPES[type].secretDescription}. In a deployment, list it in chat_secrets and add a version of it in Secret Manager. Elsewhere, set ${variableFor(secret)}.`,
+    fix,
     commands: [suggestCommand('send a test', 'steward', 'doctor', '--test-channels')],
   };
 }
@@ -63,14 +70,15 @@ async function checkChannel(
   try {
     address = await addressOf(context, channel);
   } catch (error) {
-    if (error instanceof CallError) return [channelFault(channel, error.message)];
+    if (error instanceof CallError) return [channelFault(channel, error.message, describeSecret(channel))];
     throw error;
   }
   if (test) return [await testChannel(context, channel, address, test)];
 
   const state = await new Transaction(context.store).get(deliveryStates, channel.id);
   if (!state?.problem) return [];
-  return [channelFault(channel, `Its last delivery failed. ${state.problem}`)];
+  const fix = state.denied ? describeSecret(channel) : WAIT_FOR_RECEIVER;
+  return [channelFault(channel, `Its last delivery failed. ${state.problem}`, fix)];
 }
 
 async function testChannel(
@@ -83,8 +91,9 @@ async function testChannel(
   try {
     status = await sendTest(context, channel, address, test);
   } catch (error) {
-    if (error instanceof CallError) return channelFault(channel, `The test failed. ${error.message}`);
-    throw error;
+    if (!(error instanceof CallError)) throw error;
+    const fix = isTransient(error) ? WAIT_FOR_RECEIVER : describeSecret(channel);
+    return channelFault(channel, `The test failed. ${error.message}`, fix);
   }
   await endBackOff(context, channel.id);
   const fix =

@@ -252,6 +252,18 @@ describe('doctor --test-channels', () => {
     expect(inbox.got('pagerduty')).toMatchObject([{ event_action: 'resolve', routing_key: ROUTING_KEY }]);
   });
 
+  test.each([
+    [503, false],
+    [403, true],
+  ])('after a status of %i, names the secret as the thing to fix: %s', async (status, namesSecret) => {
+    const { world } = await refusing('webhook', [status]);
+    await world.runFor(0);
+    const steward = await commandFor(world);
+    const { stdout } = await steward(['doctor', '--test-channels', '--json'], { clock: true });
+    const { level, fix } = JSON.parse(stdout).findings.find(({ subject }) => subject === 'channel it');
+    expect([level, fix.includes('STEWARD_SECRET_')]).toEqual(['fault', namesSecret]);
+  });
+
   test('sends what was kept as soon as a test passes', async () => {
     const { world, say, repair, arrived } = await refusing('pagerDuty', WRONG_KEY);
     await say('Fire', CRITICAL);
