@@ -182,7 +182,7 @@ async function adoptPolicy(
   now: number,
 ): Promise<void> {
   if (policy.fault) {
-    const text = `Disruptive work is halted, and pools wake by the last good policy. ${policy.fault} Publish it again once it is valid.`;
+    const text = `Disruptive work is halted, and pools wake by the last good policy. ${policy.fault} Correct it. A deployment then needs it published again.`;
     const since = (await alertOpenSince(records, 'policy')) ?? now;
     await notify(context, records, ['policy', policy.fault, since, Math.floor(now / DAY)], {
       text,

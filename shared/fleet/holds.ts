@@ -51,5 +51,5 @@ export async function holdObjection(
 ): Promise<string | undefined> {
   const hold = await records.get(holds, `${cluster.id}/`);
   if (!hold?.versions.some((held) => isCoveredBy(held, version)) || hold.until <= now) return undefined;
-  return `A hold keeps ${version} away until ${iso(hold.until)}. ${hold.reason} Release it first.`;
+  return `A hold keeps ${version} away until ${iso(hold.until)}. ${hold.reason} Release the hold only if you know that the version is safe here.`;
 }

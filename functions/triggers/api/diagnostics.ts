@@ -63,7 +63,9 @@ async function readCheckup({ context, policy }: Caller, id: string): Promise<Che
   const findings: Finding[] = [];
   if (policy.fault) {
     const validate = suggestCommand('check it', 'steward', 'validate', 'FILE');
-    findings.push(fault('policy', policy.fault, 'Publish it again once it is valid.', [validate]));
+    findings.push(
+      fault('policy', policy.fault, 'Correct it. A deployment then needs it published again.', [validate]),
+    );
   }
   findings.push(...(await checkReconciliations(context)));
   if (hasSeenAllClusters)
