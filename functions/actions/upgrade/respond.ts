@@ -177,7 +177,7 @@ async function startRollback(
     return { text: 'On Autopilot, node pools cannot be rolled back.', commands: [] };
   const onlyReporting = whyOnlyReporting(step);
   if (onlyReporting || onRegression === 'notify') {
-    const text = `Nothing was rolled back, as ${onlyReporting ?? 'the guard is set only to notify'}.`;
+    const text = `Nothing was rolled back, as ${onlyReporting ?? 'onRegression is notify'}.`;
     return { text, commands: [rollbackCommand('roll it back', run, upgrade)] };
   }
 
