@@ -254,12 +254,25 @@ test.concurrent('a StatefulSet keeps its earlier revision below its partition', 
   };
   const db = await space.create(workload('StatefulSet', 'db', spec, { nodeSelector: { disk: 'slow' } }));
   await hasPods(space, 2);
+  // The controller loses the earlier revision if the template changes before it has recorded that one.
+  await eventually(async () => (await space.find(db)).status.currentRevision);
   const template = { spec: { nodeSelector: null, containers: [{ name: 'app', image: 'app:2' }] } };
   await space.patch(db, { spec: { replicas: 3, template } });
   await eventually(async () => (await space.find(db)).status.replicas === 3);
   await space.delete();
   expect(await space.restore()).toMatchObject(SUCCESS);
   expect(await images()).toEqual(['app:1', 'app:1', 'app:2']);
+
+  // One that was created straight from its manifest has the saved spec, and only the later revision.
+  const { metadata, spec: savedSpec } = await space.find(db);
+  await space.remove(db);
+  await hasPods(space, 0);
+  await space.create({ ...db, metadata: { name: metadata.name }, spec: savedSpec, status: undefined });
+  await hasPods(space, 3);
+  expect(await images()).toEqual(['app:2', 'app:2', 'app:2']);
+  expect((await space.restore()).failed).toContainEqual(
+    expect.objectContaining({ object: 'StatefulSet db', fields: ['status.currentRevision'] }),
+  );
 });
 
 test.concurrent('a Pod stays pinned to a node that is still there', async () => {

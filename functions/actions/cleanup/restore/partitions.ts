@@ -28,6 +28,14 @@ export function hasCurrentRevision(statefulSet: LiveObject): boolean {
   return valueAt(statefulSet, ['status', 'currentRevision']) !== undefined;
 }
 
+/** It was saved with two revisions, and its controller now knows only one. */
+export function hasLostEarlierRevision({ notes }: Entry, live: LiveObject): boolean {
+  const status = (field: string) => valueAt(live, ['status', field]);
+  const isStatusCurrent = status('observedGeneration') === valueAt(live, ['metadata', 'generation']);
+  const hasOneRevision = status('currentRevision') === status('updateRevision');
+  return notes.earlierRevision !== undefined && isStatusCurrent && hasOneRevision;
+}
+
 export async function updateAsSaved(
   destination: Destination,
   backup: BackupFile,

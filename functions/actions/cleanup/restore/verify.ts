@@ -11,6 +11,7 @@ import { differences } from './compare.ts';
 import { isPinnedToMissingNode, loadExpected } from './create.ts';
 import { isRefusal, type Destination, type LiveObject } from './destination.ts';
 import { controllerKindOf, findOwner, unlinkedOwners } from './owners.ts';
+import { hasLostEarlierRevision } from './partitions.ts';
 import { CONCURRENCY, type Refusals } from './recreate.ts';
 import { emptyReport, type Problem, type Report } from './report.ts';
 import { findOldVolume, isClaim } from './volumes.ts';
@@ -36,6 +37,7 @@ export async function verify(
     const isScaled = autoscaled.has(keyOf(entry)) || controllerKindOf(entry) === 'Deployment.apps';
     const fields = differences(expected, live, { isScaled });
     if (await lacksAnOwner(entry, live)) fields.push('metadata.ownerReferences');
+    if (hasLostEarlierRevision(entry, live)) fields.push('status.currentRevision');
     if (fields.length > 0) {
       const reason = `It differs from the backup in ${list(fields, 10)}.`;
       return { problem: 'different', reason, fields: fields.slice(0, 100) };
