@@ -1,6 +1,7 @@
 import type { Pool } from '../../../shared/clients/gke-model.ts';
 import { count } from '../../../shared/words.ts';
 import { describeNodes } from './describe.ts';
+import { isAsleep } from './desired-state.ts';
 import type { ObservedPool } from './ownership.ts';
 import type { PlannedChange } from './planned-change.ts';
 import type { PoolRecord } from './records.ts';
@@ -36,7 +37,7 @@ export class ProjectedPool implements ObservedPool {
     }
 
     const run = { id: '', action, desired };
-    const minimumBefore = this.record.adjustment?.desired.atLeast ?? 0;
+    const minimumBefore = this.#peakMinimum;
     beginAdjustment(this, run, planned);
     const nodesBefore = this.record.adjustment?.nodesBefore ?? {};
     this.#write(planned);
@@ -46,6 +47,13 @@ export class ProjectedPool implements ObservedPool {
     const hasScaledDown = minimum < minimumBefore && this.#autoscaleDown(nodesBefore, minimum);
     if (!hasScaledDown) return this.#describe(action);
     return `leave it to the autoscaler (counted as ${count(totalNodes(this.live.nodes), 'node')})`;
+  }
+
+  /** The minimum of the present peak. The run that ends a peak takes that off the record, so any may be in force then. */
+  get #peakMinimum(): number {
+    const { adjustment } = this.record;
+    if (!adjustment || isAsleep(adjustment.desired)) return 0;
+    return adjustment.isReached ? (adjustment.desired.atLeast ?? 0) : Infinity;
   }
 
   #write({ change }: PlannedChange): void {

@@ -189,7 +189,8 @@ describe('against the engine', () => {
     };
   }
 
-  const seeds = Array.from({ length: THOROUGH ? 600 : 30 }, (_, seed) => seed);
+  // In 269 the plan is made while a run ends a peak. In 495 a wake-up leaves a peak's nodes behind.
+  const seeds = THOROUGH ? [...Array(600).keys()] : [...Array(30).keys(), 269, 495];
   test.each(seeds)(
     'seed %i: the pool has the forecast size in every hour of a day and a half',
     async (seed) => {
@@ -234,7 +235,14 @@ describe('against the engine', () => {
       });
       if (real.length < plan.changes.length) return;
       const own = plan.pools[0]?.ownNodes ?? sizeNow;
-      expect(plan.nodeHoursSaved).toBe(sizes.reduce((sum, nodes) => sum + own - nodes, 0));
+      // A wake-up never shrinks a pool. What it leaves above the pool's own size is no cost, unless a job asked for it.
+      const counted = sizes.map((nodes, hour) => {
+        const past = real.filter((each) => at(each.at) <= from + hour * HOUR + 40 * MINUTE);
+        const wasAskedFor = past.some(({ action, rule }) => action === 'resize' && rule?.startsWith('job'));
+        const isWoken = past.at(-1)?.action === 'wake' && past.at(-1).state === 'awake';
+        return isWoken && !wasAskedFor ? Math.min(nodes, own) : nodes;
+      });
+      expect(plan.nodeHoursSaved).toBe(counted.reduce((sum, nodes) => sum + own - nodes, 0));
     },
   );
 });
