@@ -5,7 +5,7 @@ import { clip, count, list, oneLine, sentence } from '../../words.ts';
 import { usualCounts } from './baseline.ts';
 import { ageToProve } from './deaths.ts';
 import { distinct } from './history.ts';
-import { diesOnNew, failingOnNew, wasSteady, type Check, type Observed } from './observe.ts';
+import { diesOnNew, failingOnNew, usuallyFailing, wasSteady, type Check, type Observed } from './observe.ts';
 import { hasError, isFailing, isInService, isTroubled } from './pod-health.ts';
 import type { Evidence, Finding, TrialSetup } from './trial.ts';
 
@@ -32,7 +32,7 @@ export function isSuspect(observed: Observed): boolean {
   if (observed.wanted === 0) return false;
   if (diesOnNew(observed)) return true;
   const failing = failingOnNew(observed).length;
-  const isMoreThanUsual = failing > usualCounts(observed.before).notReady || observed.ready < observed.wanted;
+  const isMoreThanUsual = failing > usuallyFailing(observed) || observed.ready < observed.wanted;
   return observed.notes.rejection !== undefined || (failing > 0 && isMoreThanUsual);
 }
 

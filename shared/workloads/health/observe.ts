@@ -184,7 +184,7 @@ function noteNewNodes({ notes, comparable, patience, before }: Observed, trial: 
 }
 
 function noteOtherNodes(observed: Observed, trial: Trial, setup: TrialSetup): void {
-  const { notes, elsewhere, patience, before, ready, wanted } = observed;
+  const { notes, elsewhere, patience, ready, wanted } = observed;
   const showsOtherCause = (pod: PodHealth) => {
     if (!pod.node || !isTroubled(pod, patience)) return false;
     if (pod.state === 'unready' && patience.now - pod.since < MINUTE) return false;
@@ -192,7 +192,7 @@ function noteOtherNodes(observed: Observed, trial: Trial, setup: TrialSetup): vo
     return setup.isOld(pod.node) || (pod.startedAt < trial.startedAt && pod.since > trial.startedAt);
   };
   const troubled = elsewhere.filter(showsOtherCause);
-  const isMoreThanUsual = troubled.length > usualCounts(before).notReady;
+  const isMoreThanUsual = troubled.length > usuallyFailing(observed);
   const failsOnStart = troubled.some(({ startedAt }) => startedAt > trial.startedAt);
   if (failsOnStart || (isMoreThanUsual && troubled.length >= elsewhere.length * TROUBLED_SHARE))
     notes.failedElsewhere = true;
@@ -221,6 +221,11 @@ export function failingOnNew({ comparable, patience }: Observed): PodHealth[] {
 /** Whether a workload that did not restart before keeps doing so on the new nodes. */
 export function diesOnNew(observed: Observed): boolean {
   return wasSteady(observed) && keepsDying(observed);
+}
+
+/** A steady workload had no failing Pod. Any that were not Ready were starting, or waited for a node. */
+export function usuallyFailing(observed: Observed): number {
+  return wasSteady(observed) ? 0 : usualCounts(observed.before).notReady;
 }
 
 export function wasSteady({ before }: Observed): boolean {

@@ -98,6 +98,23 @@ describe('is undone', () => {
     expect(fewest()).toBe(fewestReady);
   });
 
+  test('when as many Pods crash on the copy as were starting when the run began', async () => {
+    const cart = {
+      name: 'shop/cart',
+      replicas: 2,
+      startupMs: MINUTE,
+      failsOn: ON_SPOT,
+      failsAfterMs: 4 * MINUTE,
+    };
+    const world = await fleet({ workloads: [cart], others: [{ name: 'other' }] });
+    await world.runFor(10 * MINUTE);
+    applyWorkload(world.sandbox.world, world.sim, { ...cart, replicas: 4 });
+    const id = await world.begin('replace', { spot: true, soak: '10m' });
+    await world.runFor(2 * HOUR);
+    expect((await world.run(id)).result).toMatchObject({ outcome: 'undone', cause: 'not-healthy' });
+    expect(readyOn(world)).toEqual({ web: 2, other: 2 });
+  });
+
   test('before any eviction when a DaemonSet fails on the copy', async () => {
     const world = await fleet({
       workloads: [CART, { name: 'net/agent', kind: 'DaemonSet', failsOn: ON_SPOT }],
