@@ -159,7 +159,8 @@ async function readAll<T>({ reliableStore }: Environment, kind: RecordKind<T>): 
 /** Such a guard goes on for weeks. One that follows a resumed upgrade, or soaks, is about to give its verdict. */
 function watchesPausedUpgrade({ action, phase }: RunSummary): boolean {
   if (action !== 'guard') return false;
-  return (phase.progress?.state as GuardState | undefined)?.stage.name === 'paused';
+  const stage = (phase.progress?.state as GuardState | undefined)?.stage.name;
+  return stage === 'paused' || stage === 'no nodes';
 }
 
 /** After a bad deploy, a rotation waits for days for a workload that will never be healthy. */

@@ -203,4 +203,25 @@ export const upgrade: Mutant[] = [
       name: 'ends without having seen it',
     },
   },
+  {
+    without: 'watching an upgrade that stopped before its first node',
+    file: 'functions/actions/upgrade/watch.ts',
+    find: 'if (await mayStillGetVersion(step, upgrade))',
+    replacement: 'if (false)',
+    test: { file: 'test/actions/upgrade/new-nodes.test.ts', name: 'nodes of a wake-up are judged' },
+  },
+  {
+    without: 'checking the workloads of a regression that named none',
+    file: 'functions/actions/upgrade/harm.ts',
+    find: '!pool || !namesNoWorkload',
+    replacement: 'true',
+    test: { file: 'test/actions/upgrade/new-nodes.test.ts', name: 'stays while a workload fails' },
+  },
+  {
+    without: 'telling Pods that were starting from Pods that were failing',
+    file: 'shared/workloads/health/observe.ts',
+    find: 'wasSteady(observed) ? 0 :',
+    replacement: 'false ? 0 :',
+    test: { file: 'test/actions/replace/replace.test.ts', name: 'as were starting' },
+  },
 ];

@@ -14,10 +14,15 @@ import { recordEndOfRegression } from '../../../shared/fleet/verdicts.ts';
 import { alertOpenSince, updateAlert } from '../../../shared/notify/alerts.ts';
 import { HOUR } from '../../../shared/time/duration.ts';
 import { count, list, sentence } from '../../../shared/words.ts';
-import { readSnapshot } from '../../../shared/workloads/health/snapshot.ts';
+import { readyCountsOf } from '../../../shared/workloads/health/baseline.ts';
+import { NODES_EVIDENCE } from '../../../shared/workloads/health/examine-nodes.ts';
+import { ranBefore } from '../../../shared/workloads/health/examine-others.ts';
+import type { PodHealth } from '../../../shared/workloads/health/pod-health.ts';
+import { baselines } from '../../../shared/workloads/health/records.ts';
+import { readSnapshot, type Snapshot } from '../../../shared/workloads/health/snapshot.ts';
 import { rollbackCommand } from './history.ts';
 import { editUpgrades, readUpgrades, type Harm } from './records.ts';
-import { checkSubjects, type Subject } from './subjects.ts';
+import { checkSubjects, type BrokenSubjects, type Subject } from './subjects.ts';
 
 /** Pods that crash are Ready now and then, so one good look on the bad version proves nothing. */
 const RECOVERED_AFTER_MS = HOUR;
@@ -48,7 +53,9 @@ async function checkHarm(view: ClusterView, pool: string | undefined, broken: Br
   const sleeping = await view.sleepingPools();
   // Workloads are down on purpose then.
   const isAsleep = pool ? sleeping.includes(pool) : sleeping.length > 0;
-  const subjects = isAsleep ? [] : await checkSubjects(view, pool, snapshot, broken);
+  const subjects = isAsleep
+    ? []
+    : await checkSubjects(view, pool, snapshot, await subjectsOf(view, pool, snapshot, broken));
 
   const sentences = isAsleep
     ? ['Its workloads cannot be checked while their pool sleeps.']
@@ -58,6 +65,24 @@ async function checkHarm(view: ClusterView, pool: string | undefined, broken: Br
   const isWell = !isAsleep && unready.length === 0 && subjects.every(({ works }) => works);
   const target = pool ? cluster.pools.find(({ name }) => name === pool) : cluster;
   return { text: sentences.join(' '), isWell, reach: reachOf(target?.version === broken.to, reached, nodes) };
+}
+
+/** If GKE's operation or the nodes failed, the guard has named no workload. Then all that ran before have to run on the version. */
+async function subjectsOf(
+  { records, cluster }: ClusterView,
+  pool: string | undefined,
+  { workloads }: Snapshot,
+  broken: Broken,
+): Promise<BrokenSubjects> {
+  const namesNoWorkload = broken.subjects?.every((name) => name === NODES_EVIDENCE);
+  if (!pool || !namesNoWorkload) return broken;
+  const baseline = await records.get(baselines, `${cluster.id}/${broken.to}`);
+  const isOnVersion = ({ node }: PodHealth) => node?.pool === pool && node.version === broken.to;
+  const subjects = [...workloads]
+    .filter(([, { mayFinish, pods }]) => !mayFinish && pods.some(isOnVersion))
+    .map(([name]) => name)
+    .filter((name) => !baseline || ranBefore(baseline, name));
+  return { subjects, readyBefore: readyCountsOf(baseline, subjects) };
 }
 
 function reachOf(isTarget: boolean, reached: unknown[], nodes: unknown[]): HarmNow['reach'] {

@@ -32,7 +32,7 @@ import {
   type GuardStep,
   type Stage,
 } from './guard.ts';
-import { isSameUpgrade, latestUpgrade, type KnownUpgrade } from './history.ts';
+import { isSameUpgrade, isUpgradeOf, latestUpgrade, type KnownUpgrade } from './history.ts';
 import { findPool } from './pool.ts';
 import { countUpgraded } from './progress.ts';
 import { explainSlowDrain } from './slow-drain.ts';
@@ -105,8 +105,8 @@ async function checkCluster(
   const upgraded = nodes.filter((node) => isNew(step, node));
   const hasFailed = upgrade?.state === 'FAILED';
   if (hasFailed && (!pool || upgraded.length === 0)) return concludeFailure(step, upgrade, snapshot);
-  if (nodes.length === 0 || sleepingPools.includes(pool ?? '')) return awaitNodes(step);
-  if (!isRunning && upgraded.length === 0) return endWithoutNewNodes(step, upgrade);
+  if (nodes.length === 0 || sleepingPools.includes(pool ?? '')) return followWithoutNodes(step);
+  if (!isRunning && upgraded.length === 0) return followWithoutNewNodes(step, upgrade);
 
   const isPaused = !hasFailed && upgraded.length < nodes.length;
   await enterStage(step, stageOf(isRunning, isPaused), upgrade);
@@ -198,12 +198,30 @@ function describeSoak({ state: { soakMs, trial }, now }: GuardStep): string {
     : 'The soak is over, but not everything has settled.';
 }
 
-function endWithoutNewNodes(step: GuardStep, upgrade: KnownUpgrade | undefined): GuardOutcome {
+async function followWithoutNewNodes(
+  step: GuardStep,
+  upgrade: KnownUpgrade | undefined,
+): Promise<GuardOutcome> {
   // On Autopilot a cancellation need not show, and nothing takes nodes back.
   const wasCancelled = upgrade?.state === 'CANCELED' || step.cluster.autopilot;
   if (!upgrade || !wasCancelled) return endOvertaken(step);
   const reason = `The upgrade of ${describeTarget(step)} was cancelled, and no node runs ${upgrade.to}.`;
+  if (await mayStillGetVersion(step, upgrade)) {
+    const waiting = await awaitNodes(
+      step,
+      `${reason} The guard keeps watching, as new nodes get that version.`,
+    );
+    if (waiting) return waiting;
+  }
   return endWithoutVerdict('upgrade-cancelled', reason);
+}
+
+/** Until a stopped upgrade is rolled back, the nodes of a wake-up or a scale-up have its version. */
+async function mayStillGetVersion(step: GuardStep, upgrade: KnownUpgrade): Promise<boolean> {
+  const { gke, cluster, run } = step;
+  if (cluster.autopilot || findPool(step)?.version !== upgrade.to) return false;
+  const newest = (await gke.operations(cluster)).find(isUpgradeOf(run.target.pool));
+  return !newest || newest.name === upgrade.operation;
 }
 
 /**
@@ -252,16 +270,17 @@ async function awaitReachableCluster(
   return checkAgain(step, `No check could be made. ${cause}`);
 }
 
-/** The soak starts afresh once there are nodes. */
-async function awaitNodes(step: GuardStep): Promise<GuardOutcome> {
+async function followWithoutNodes(step: GuardStep): Promise<GuardOutcome> {
+  const waiting = await awaitNodes(step, 'There is nothing to judge until the pool is awake and has nodes.');
+  const reason = `There have been no nodes to judge for ${formatDuration(LONGEST_WATCH_MS)}.`;
+  return waiting ?? endWithoutVerdict('no-nodes', reason);
+}
+
+/** The soak starts afresh once there are nodes to judge. It gives nothing when it has waited for too long. */
+async function awaitNodes(step: GuardStep, reason: string): Promise<Wait | undefined> {
   const { state, now } = step;
   await stopWatching(step);
   await enterStage(step, 'no nodes', undefined);
   missCheck(state.trial);
-  if (now - state.stage.seenAt > LONGEST_WATCH_MS)
-    return endWithoutVerdict(
-      'no-nodes',
-      `There have been no nodes to judge for ${formatDuration(LONGEST_WATCH_MS)}.`,
-    );
-  return checkAgain(step, 'There is nothing to judge until the pool is awake and has nodes.', 5 * MINUTE);
+  return now - state.stage.seenAt > LONGEST_WATCH_MS ? undefined : checkAgain(step, reason, 5 * MINUTE);
 }
