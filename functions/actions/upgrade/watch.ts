@@ -207,10 +207,9 @@ async function followWithoutNewNodes(
   if (!upgrade || !wasCancelled) return endOvertaken(step);
   const reason = `The upgrade of ${describeTarget(step)} was cancelled, and no node runs ${upgrade.to}.`;
   if (await mayStillGetVersion(step, upgrade)) {
-    const waiting = await awaitNodes(
-      step,
-      `${reason} The guard keeps watching, as new nodes get that version.`,
-    );
+    const watching = `${reason} The guard keeps watching, as new nodes get that version.`;
+    await step.notify('stopped early', `${step.cluster.id}: ${watching}`, { urgency: 'info' });
+    const waiting = await awaitNodes(step, watching);
     if (waiting) return waiting;
   }
   return endWithoutVerdict('upgrade-cancelled', reason);
