@@ -40,6 +40,13 @@ export const rotation: Mutant[] = [
     test: { file: 'test/actions/rotation/changes.test.ts', name: 'has seen its own complete' },
   },
   {
+    without: 'recording the completion of a run that was stopped before it saw that',
+    file: 'functions/actions/rotation/finalize.ts',
+    find: 'await recordOwnCompletion(begun);',
+    replacement: '',
+    test: { file: 'test/actions/rotation/changes.test.ts', name: 'is cancelled before it has seen' },
+  },
+  {
     without: "looking at the versions of Autopilot's nodes before their recreation",
     file: 'functions/actions/rotation/pool-version.ts',
     find: 'versionsOf(nodes).length > 1 ? undefined : ',

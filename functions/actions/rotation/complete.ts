@@ -99,16 +99,10 @@ async function afterRefusal(step: RotationStep, message: string): Promise<Rotati
 }
 
 export async function confirm(step: RotationStep): Promise<RotationOutcome> {
-  const { cluster, state, records, triggerData, now } = step;
+  const { cluster, state, triggerData } = step;
   await releaseSlots(step);
   await step.resolveAlert('deadline', `The rotation of ${cluster.id} is complete.`);
-  const { enforced } = (await records.get(rotations, `${cluster.id}/`)) ?? {};
-  const record = freshRecord(cluster, now);
-  records.put(
-    rotations,
-    `${cluster.id}/`,
-    record && { ...record, endpoint: addressAtCompletion(step), enforced },
-  );
+  await recordCompletion(step);
 
   // A run that adopted the rotation may never have seen the old address.
   const expectsNewAddress = !isDnsName(cluster.endpoint) && !triggerData?.adopt;
@@ -116,13 +110,29 @@ export async function confirm(step: RotationStep): Promise<RotationOutcome> {
     return fail<Result>('The CA has changed, but the address has not.', {
       result: { outcome: 'address-unchanged' },
     });
+  await announceCompletion(step);
+  return next('verifyHealth');
+}
+
+export async function announceCompletion(step: RotationStep): Promise<void> {
+  const { cluster, state } = step;
   await step.notify('completed', `The rotation of ${cluster.id} is complete. ${describeRotated(step)}`, {
     urgency: state.isCompleting ? 'info' : 'warning',
     subject: 'rotation',
     event: eventOf(step, 'rotation.completed'),
   });
   await completedRotations.add(step);
-  return next('verifyHealth');
+}
+
+export async function recordCompletion(step: RotationStep): Promise<void> {
+  const { cluster, records, now } = step;
+  const { enforced } = (await records.get(rotations, `${cluster.id}/`)) ?? {};
+  const record = freshRecord(cluster, now);
+  records.put(
+    rotations,
+    `${cluster.id}/`,
+    record && { ...record, endpoint: addressAtCompletion(step), enforced },
+  );
 }
 
 /**

@@ -4,6 +4,7 @@ import { whyWithdrawn } from '../../../shared/engine/coverage.ts';
 import type { Ending } from '../../../shared/engine/run.ts';
 import type { Step } from '../../../shared/engine/step.ts';
 import { iso } from '../../../shared/time/instant.ts';
+import { announceCompletion, recordCompletion } from './complete.ts';
 import type { Input, TriggerData } from './input.ts';
 import { rotateCommand, rotations } from './records.ts';
 import { resumeRule, stopRule } from './stop-rule.ts';
@@ -28,13 +29,26 @@ export async function finalize(
     return undefined;
   }
   const stopped = ending.status === 'failed' ? await stopRule(step) : '';
-  if (!state || stageOf(cluster, state.before) === 'completed') return { text: stopped };
+  if (!state) return { text: stopped };
 
   const begun = { ...step, state };
+  if (stageOf(cluster, state.before) === 'completed') {
+    await recordOwnCompletion(begun);
+    return { text: stopped };
+  }
   const start = startOf(begun);
   await recordUnfinished(begun, ending, start);
   const { text, commands } = describeUnfinished(begun, start);
   return { text: `${stopped} ${text}`.trim(), commands };
+}
+
+/** The run was stopped before it saw its completion take effect. A reconciliation would take that for somebody else's. */
+async function recordOwnCompletion(step: RotationStep): Promise<void> {
+  const { state, records, cluster } = step;
+  const record = await records.get(rotations, `${cluster.id}/`);
+  if (!state.isCompleting || record?.ca !== state.before.ca) return;
+  await recordCompletion(step);
+  await announceCompletion(step);
 }
 
 function startOf({ state, run: { pendingWrite } }: RotationStep): Start | undefined {

@@ -89,6 +89,19 @@ test('a pool that GKE refuses to recreate stops no other, and is asked for until
   world.expectRotatedOnce();
 });
 
+test('the next rotation is adopted too, if the run is cancelled before it has seen its completion', async () => {
+  const world = await fleet({ switches: { bundleHoldsBoth: false } });
+  const id = await world.start(ROTATE);
+  await world.runWhile(() => world.sent('completeIPRotation').length === 0, HOUR, 10 * SECOND);
+  await world.sandbox.advanceTo(world.now + 20 * MINUTE);
+  startRotation(world.sandbox.world, world.cluster, true);
+  await world.sandbox.advanceTo(world.now + 10 * MINUTE);
+  await world.post(`/v1/runs/${id}/cancel`);
+  await world.runFor(2 * HOUR);
+  expect(await world.runsOf('rotate')).toMatchObject([{ status: 'cancelled' }, ROTATED]);
+  expect(world.cluster.rotation).toBeUndefined();
+});
+
 test('a rotation that begins before the run has seen its own complete is adopted', async () => {
   const world = await fleet({ switches: { bundleHoldsBoth: false } });
   const id = await world.start(ROTATE);
