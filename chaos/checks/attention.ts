@@ -18,6 +18,8 @@ import { harmedWorkload, isOn, samplesBetween, upgradedPodsOf, type PoolName } f
 
 /** Steward looks into a cluster every five minutes. This allows for a look that came just too early. */
 const NOTICED_AFTER_MS = 11 * MINUTE;
+/** No scan is made while a cleanup runs. That run tells a person after 30 minutes of errors. */
+const CLEANUP_TELLS_AFTER_MS = 30 * MINUTE + NOTICED_AFTER_MS;
 /** A wake-up waits this long for its nodes before it tells a person, and then looks again within five minutes. */
 const BOOT_MS = 15 * MINUTE;
 
@@ -95,7 +97,12 @@ function hasLongBeenUnreachable(look: Look, cluster: SimCluster): boolean {
   const faults = faultsOf(trace).filter(
     ({ fault, detail }) => /^(survey|inspect)/.test(detail) && !fault.startsWith('repeated'),
   );
+  const cleanups = look.runs.filter((run) => run.action === 'cleanup' && run.cluster === cluster.id);
+  const isLeftToCleanup =
+    at - outage.from < CLEANUP_TELLS_AFTER_MS &&
+    cleanups.some((run) => overlaps(run.createdAt, hasEnded(run) ? run.updatedAt : Infinity));
   return (
+    !isLeftToCleanup &&
     !troubles.some(({ from, until }) => overlaps(from, until)) &&
     !operations.some(({ startedAt, endedAt }) => overlaps(startedAt, endedAt)) &&
     !faults.some((fault) => overlaps(fault.at, fault.at))
