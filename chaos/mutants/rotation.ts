@@ -47,6 +47,13 @@ export const rotation: Mutant[] = [
     test: { file: 'test/actions/rotation/changes.test.ts', name: 'is cancelled before it has seen' },
   },
   {
+    without: 'reading a cluster again before taking its CA for a new one',
+    file: 'functions/actions/rotation/reconcile.ts',
+    find: 'freshRecord(await view.gke.cluster(cluster))?.ca !== fresh.ca',
+    replacement: 'false',
+    test: { file: 'test/actions/rotation/changes.test.ts', name: 'listing from before a rotation' },
+  },
+  {
     without: "looking at the versions of Autopilot's nodes before their recreation",
     file: 'functions/actions/rotation/pool-version.ts',
     find: 'versionsOf(nodes).length > 1 ? undefined : ',

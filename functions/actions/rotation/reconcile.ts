@@ -21,9 +21,11 @@ export async function reconcile(view: Reconciliation): Promise<void> {
   if ((await holdersOf(records, rotationLock(cluster.id))).length > 0) return;
 
   const stored = await records.peek(rotations, `${cluster.id}/`);
-  // The cluster may have been listed just before a run finished, and would then still show the old CA.
+  // The cluster may have been listed just before a run finished, and would then still show the old CA and address.
   if (stored && now - stored.rotatedAt < MINUTE) return;
   const stage = stageOf(cluster, stored ?? fresh);
+  // A reconciliation that stalled can have a much older listing, whose CA would pass for a new one.
+  if (stage === 'completed' && freshRecord(await view.gke.cluster(cluster))?.ca !== fresh.ca) return;
   const rule = ruleFor(view);
   const record = { ...updated(stored, fresh, stage, now), enforced: enforcementOf(view, rule, stored) };
   const asStored: unknown = JSON.parse(JSON.stringify(record));

@@ -102,6 +102,22 @@ test('the next rotation is adopted too, if the run is cancelled before it has se
   expect(world.cluster.rotation).toBeUndefined();
 });
 
+test('a listing from before a rotation does not hide the next one', async () => {
+  const world = await fleet({ switches: { bundleHoldsBoth: false } });
+  const { gke } = world.context;
+  const listing = await gke.clusters('acme-dev');
+  expect(await world.finish(await world.start(ROTATE))).toMatchObject(ROTATED);
+  const list = gke.clusters;
+  gke.clusters = async () => listing;
+  await world.runFor(10 * MINUTE);
+  startRotation(world.sandbox.world, world.cluster, true);
+  await world.sandbox.advanceTo(world.now + 10 * MINUTE);
+  gke.clusters = list;
+  await world.runFor(2 * HOUR);
+  expect(await world.runsOf('rotate')).toMatchObject([ROTATED, ROTATED]);
+  expect(world.cluster.rotation).toBeUndefined();
+});
+
 test('a rotation that begins before the run has seen its own complete is adopted', async () => {
   const world = await fleet({ switches: { bundleHoldsBoth: false } });
   const id = await world.start(ROTATE);
