@@ -89,13 +89,19 @@ test('a pool that GKE refuses to recreate stops no other, and is asked for until
   world.expectRotatedOnce();
 });
 
-test('the next rotation is adopted too, if the run is cancelled before it has seen its completion', async () => {
+/** A run has sent its completion, and somebody starts the next rotation before it looks again. */
+async function overtakenByNextRotation() {
   const world = await fleet({ switches: { bundleHoldsBoth: false } });
   const id = await world.start(ROTATE);
   await world.runWhile(() => world.sent('completeIPRotation').length === 0, HOUR, 10 * SECOND);
   await world.sandbox.advanceTo(world.now + 20 * MINUTE);
   startRotation(world.sandbox.world, world.cluster, true);
   await world.sandbox.advanceTo(world.now + 10 * MINUTE);
+  return { world, id };
+}
+
+test('the next rotation is adopted too, if the run is cancelled before it has seen its completion', async () => {
+  const { world, id } = await overtakenByNextRotation();
   await world.post(`/v1/runs/${id}/cancel`);
   await world.runFor(2 * HOUR);
   expect(await world.runsOf('rotate')).toMatchObject([{ status: 'cancelled' }, ROTATED]);
@@ -119,12 +125,7 @@ test('a listing from before a rotation does not hide the next one', async () => 
 });
 
 test('a rotation that begins before the run has seen its own complete is adopted', async () => {
-  const world = await fleet({ switches: { bundleHoldsBoth: false } });
-  const id = await world.start(ROTATE);
-  await world.runWhile(() => world.sent('completeIPRotation').length === 0, HOUR, 10 * SECOND);
-  await world.sandbox.advanceTo(world.now + 20 * MINUTE);
-  startRotation(world.sandbox.world, world.cluster, true);
-  await world.sandbox.advanceTo(world.now + 10 * MINUTE);
+  const { world, id } = await overtakenByNextRotation();
   expect(await world.finish(id)).toMatchObject(ROTATED);
   await world.runFor(HOUR);
   expect(await world.runsOf('rotate')).toMatchObject([ROTATED, ROTATED]);
