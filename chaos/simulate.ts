@@ -26,13 +26,16 @@ import type { PoolSample, Trace } from './trace.ts';
 
 /** A history ends after this long without activity. It is enough for a reconciliation, and for what that starts. */
 const IDLE_MS = 7 * MINUTE;
-/** After a user has cancelled the removal of a rollout's or a freeze's exclusion, steward tries again this soon. */
-const EXCLUSION_RETRY_MS = 30 * MINUTE;
+/** After a user has cancelled the removal of cordons, or of a rollout's or a freeze's exclusion, steward tries again this soon. */
+const UNDO_RETRY_MS = 30 * MINUTE;
 /** Steward looks for the late writes of a move this long after they were sent. */
 const LATEST_WRITE_MS = 60 * MINUTE;
 /** From then on, a guard that still watches a paused upgrade does not keep the history going. */
 const GUARDS_END = FAULTS_END + DAY;
-const LATEST_END = GUARDS_END + 2 * HOUR;
+/** Past that, a history ends this long after GKE's last operation, even if a run goes on. */
+const LAST_CHANCE_MS = 2 * HOUR;
+/** A disruption budget can make GKE take an hour for each node. */
+const LATEST_END = GUARDS_END + DAY;
 const NEXT_DAY = startOfDay(START) + DAY;
 const ON_CALL_EVERY_MS = 4 * MINUTE;
 
@@ -95,14 +98,16 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
   const { entries, reliableStore } = environment;
   const samples: PoolSample[] = [];
   let end = earliestEnd + IDLE_MS;
+  let cutOff = GUARDS_END + LAST_CHANCE_MS;
   let entriesSeen = entries.length;
-  for (let minute = start; minute <= Math.min(end, LATEST_END); minute += MINUTE) {
+  for (let minute = start; minute <= Math.min(end, cutOff, LATEST_END); minute += MINUTE) {
     environment.deliver('tick', 'tick', minute, handingOver('tick', minute));
     await runUntil(environment, minute);
     samples.push(...samplePools(environment));
 
     // An operation's end leaves no entry, and steward may put work off until the reconciliation after it.
     if (hasWorkUnderWay(environment)) end = Math.max(end, minute + IDLE_MS);
+    if (isGkeBusy(environment)) cutOff = Math.max(cutOff, minute + LAST_CHANCE_MS);
 
     const isOnCallDue = (minute - START) % ON_CALL_EVERY_MS === 0;
     if (!isOnCallDue && minute < end) continue;
@@ -125,6 +130,10 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
 /** The worker's part in a tick or a notification. It returns whether the queue may forget the task. */
 function handingOver(input: 'tick' | 'notifications', receivedAt: number, body?: object) {
   return async (context: Context) => (await handOver(context, input, receivedAt, body)).status < 300;
+}
+
+function isRetriedSoon({ action }: RunSummary): boolean {
+  return action === 'uncordon' || action.startsWith('exclude-');
 }
 
 /** A cleanup, the release of a hold and the way back from a peak get another try each day. */
@@ -170,8 +179,11 @@ function waitsForBrokenWorkload({ phase, timeline }: RunSummary, now: number): b
 }
 
 /** GKE has an operation running, or something has yet to be delivered or to resume. */
-function hasWorkUnderWay({ sandbox, history, lastScheduledAt, now }: Environment): boolean {
-  if (now < lastScheduledAt) return true;
+function hasWorkUnderWay(environment: Environment): boolean {
+  return environment.now < environment.lastScheduledAt || isGkeBusy(environment);
+}
+
+function isGkeBusy({ sandbox, history }: Environment): boolean {
   return history.clusters.some(({ id }) => conflicting(sandbox.world, sandbox.cluster(id)));
 }
 
@@ -179,7 +191,7 @@ function hasWorkUnderWay({ sandbox, history, lastScheduledAt, now }: Environment
 async function lastDeadline(environment: Environment): Promise<number> {
   const endedRuns = (await readAll(environment, runs)).filter(hasEnded);
   const requestedSleeps = endedRuns.filter(({ action, input }) => action === 'sleep' && input.for);
-  const putOff = endedRuns.filter((run) => run.action.startsWith('exclude-') && wasCancelledByUser(run));
+  const putOff = endedRuns.filter((run) => isRetriedSoon(run) && wasCancelledByUser(run));
   const warnings = writesOf(environment).filter(isWarning);
   const holds = Object.values(environment.sandbox.world.clusters).flatMap(
     ({ maintenancePolicy }) => maintenancePolicy.window?.maintenanceExclusions?.['steward-hold'] ?? [],
@@ -194,7 +206,7 @@ async function lastDeadline(environment: Environment): Promise<number> {
     ...unanswered.map(({ sentAt }) => sentAt + LATEST_WRITE_MS),
     ...endedRuns.map(({ updatedAt }) => updatedAt),
     ...requestedSleeps.map(({ updatedAt }) => updatedAt + OVERRIDE_MS),
-    ...putOff.map(({ updatedAt }) => updatedAt + EXCLUSION_RETRY_MS),
+    ...putOff.map(({ updatedAt }) => updatedAt + UNDO_RETRY_MS),
     ...warnings.map(({ at }) => at + WARNING_MS),
     ...keptUntil,
     ...holds.map(({ endTime }) => Number(endTime?.seconds) * SECOND),

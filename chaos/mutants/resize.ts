@@ -57,6 +57,13 @@ export const resize: Mutant[] = [
     ],
   },
   {
+    without: 'another try after a person has cancelled the lifting of cordons',
+    file: 'functions/actions/resize/uncordon.ts',
+    find: 'while (isDueAgain(run, now))',
+    replacement: 'while (false)',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'cancels the lifting of a late cordon' },
+  },
+  {
     without: "leaving other people's cordons alone",
     file: 'shared/workloads/drain/cordon.ts',
     find: '({ spec }) => !spec?.unschedulable',

@@ -16,6 +16,7 @@ import { hasReached, pools, readPool, writePool, type PoolRecord } from './recor
 import { withoutExpired } from './saved-state.ts';
 import { reconcileMeter, reconcileObservedMeter, stopMeters } from './savings/reconcile.ts';
 import { dueBySchedule, dueNow, standingRequest, type Due } from './schedule.ts';
+import { ensureUncordon } from './uncordon.ts';
 import { clearUnknownSettingsIfResolved } from './unknown-settings.ts';
 
 export async function reconcile(view: Reconciliation): Promise<void> {
@@ -71,7 +72,7 @@ async function reconcileCordons(view: Reconciliation, pool: Pool, record: PoolRe
   if (!cordonedBy || (await isUnderWay(view, cordonedBy))) return;
   const key = [cordonedBy, view.policy.revision];
   const onBehalfOf = await followUpOfRun(view.records, cordonedBy);
-  await view.ensureRun({ action: 'uncordon', pool: pool.name, key, onBehalfOf, trigger: 'discovery' });
+  await ensureUncordon(view, { pool: pool.name, key, onBehalfOf });
 }
 
 async function isUnderWay({ records }: Reconciliation, id: string): Promise<boolean> {

@@ -4,16 +4,20 @@ import { waitForChildren } from '../../../shared/engine/children.ts';
 import { exclusiveLock, holdersOf } from '../../../shared/engine/locks.ts';
 import { done, fail, refuse, wait, type End, type Wait } from '../../../shared/engine/outcome.ts';
 import { cancelCommand, runRevision } from '../../../shared/engine/run-commands.ts';
-import { isOneOff } from '../../../shared/engine/run.ts';
+import { isOneOff, type Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import type { Step } from '../../../shared/engine/step.ts';
-import type { TriggerView } from '../../../shared/engine/view.ts';
+import type { RunRequest, TriggerView } from '../../../shared/engine/view.ts';
 import { sizeLock } from '../../../shared/fleet/locks.ts';
 import { findMove, putBack, recordForgottenMove } from '../../../shared/fleet/pool-moves.ts';
+import { MINUTE } from '../../../shared/time/duration.ts';
 import { list } from '../../../shared/words.ts';
 import { cordonOwnerOf, hasStewardsCordon, nodesOfPool } from '../../../shared/workloads/drain/cordon.ts';
 import { liftCordons } from './cordons.ts';
 import { pools } from './records.ts';
+
+/** Steward's own attempt to lift its cordons is made again this long after a person has cancelled it. */
+const RETRY_MS = 30 * MINUTE;
 
 interface Result {
   /** The names of the nodes that take Pods again. */
@@ -78,8 +82,28 @@ async function endDrain(step: Step<object, State>): Promise<Wait | End<Result> |
   return done(child.reason, { result: { uncordoned: child.result?.uncordoned ?? [] } });
 }
 
+/** A cancellation only puts this off. Otherwise the nodes would take no Pods, and nobody would be reminded. */
+export async function ensureUncordon(
+  { now, ensureRun }: Pick<TriggerView, 'now' | 'ensureRun'>,
+  cause: Pick<RunRequest, 'pool' | 'key' | 'onBehalfOf'>,
+): Promise<void> {
+  const request = { ...cause, action: 'uncordon', trigger: 'discovery' } as const;
+  let run = await ensureRun(request);
+  while (isDueAgain(run, now)) run = await ensureRun({ ...request, key: [run.id] });
+}
+
+function isDueAgain({ phase, updatedAt }: Run, now: number): boolean {
+  return (
+    phase.kind === 'ended' &&
+    phase.status === 'cancelled' &&
+    !phase.isWithdrawn &&
+    now >= updatedAt + RETRY_MS
+  );
+}
+
 /** A stalled worker can still cordon a node after its run has ended, and a restored store can lack the run. */
-export async function findLateCordons({ cluster, records, kube, ensureRun }: TriggerView): Promise<void> {
+export async function findLateCordons(view: TriggerView): Promise<void> {
+  const { cluster, records, kube } = view;
   // The reconciliation reports a record that cannot be read.
   const readable = await records.scan(pools, { prefix: `${cluster.id}/` }, () => undefined);
   for (const [id, { cordonSentAt, cordonedBy }] of readable) {
@@ -96,6 +120,6 @@ export async function findLateCordons({ cluster, records, kube, ensureRun }: Tri
     }
     const uncordoning = await holdersOf(records, exclusiveLock('uncordon', { cluster: cluster.id, pool }));
     if (uncordoning.length > 0) continue;
-    await ensureRun({ action: 'uncordon', pool, key: [node.metadata.resourceVersion], trigger: 'discovery' });
+    await ensureUncordon(view, { pool, key: [node.metadata.resourceVersion] });
   }
 }

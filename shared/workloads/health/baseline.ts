@@ -16,6 +16,12 @@ export function trackRecordOf(samples: string): TrackRecord {
   return samples.endsWith(SAMPLE.good) && bad <= samples.length * MOST_BAD_SHARE ? 'steady' : 'unsteady';
 }
 
+/** A workload's history, unless it was already broken. */
+export function ranBefore({ workloads }: History, name: string): WorkloadHistory | undefined {
+  const history = workloads[name];
+  return history && trackRecordOf(history.samples) !== 'broken' ? history : undefined;
+}
+
 /** The fewest Ready Pods that it had lately, and the fewest that were not Ready. */
 export function usualCounts({ counts }: WorkloadHistory): { ready: number; notReady: number } {
   if (counts.length === 0) return { ready: 1, notReady: 0 };

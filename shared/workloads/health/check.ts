@@ -5,7 +5,7 @@ import { matchesAny } from '../../policy/patterns.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { namespaceOf, pathOf } from '../pods.ts';
 import { runProbe } from '../probes.ts';
-import { usualCounts } from './baseline.ts';
+import { ranBefore, usualCounts } from './baseline.ts';
 import { findOtherCause, findSign, type Sign, type Surroundings } from './blame.ts';
 import { configChangeFinder } from './config-changes.ts';
 import { examineNodes } from './examine-nodes.ts';
@@ -15,7 +15,6 @@ import {
   hasFailingPod,
   learnFromOtherNodes,
   predecessorOf,
-  ranBefore,
 } from './examine-others.ts';
 import { examineProbe } from './examine-probes.ts';
 import { examineWorkload, isSuspect } from './examine-workload.ts';

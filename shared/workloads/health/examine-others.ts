@@ -1,7 +1,7 @@
 // Recurring jobs, and the workloads that have no baseline to be held to.
 import { count } from '../../words.ts';
 import { pathOf } from '../pods.ts';
-import { trackRecordOf } from './baseline.ts';
+import { ranBefore } from './baseline.ts';
 import { differenceFrom, NOTHING_KNOWN, withKnown } from './fingerprint.ts';
 import {
   distinct,
@@ -42,11 +42,6 @@ export function learnFromOtherNodes(
     longestRunMs: longestRunOf(before, good, now),
     lastGoodStart: latestStart(before.lastGoodStart, good),
   };
-}
-
-export function ranBefore({ workloads }: History, name: string): WorkloadHistory | undefined {
-  const history = workloads[name];
-  return history && trackRecordOf(history.samples) !== 'broken' ? history : undefined;
 }
 
 /**

@@ -36,6 +36,26 @@ test('a cordon that arrives after its run has ended is lifted', async () => {
   expect(cordoned()).toBe(0);
 });
 
+test('if a person cancels the lifting of a late cordon, it is tried again after half an hour', async () => {
+  const world = await fleet({}, { sleepSize: { nodesPerZone: 1 }, downtime: 'Mon 08:00-08:01 UTC' });
+  const stalled = stall(world, 'before PATCH /api/v1/nodes');
+  const cordoned = () => world.nodes().filter(({ spec }) => spec.unschedulable).length;
+  await world.runFor(20 * MINUTE);
+  await stalled[0]();
+  world.sandbox.faults.push({ call: /^PATCH .*nodes/, code: 503, times: Infinity });
+  await world.runFor(10 * MINUTE);
+  await world.post(`/v1/runs/${(await world.runsOf('uncordon'))[0].id}/cancel`);
+  world.sandbox.faults.length = 0;
+  await world.runFor(20 * MINUTE);
+  expect(cordoned()).toBe(3);
+  await world.runFor(20 * MINUTE);
+  expect(cordoned()).toBe(0);
+  expect((await world.runsOf('uncordon')).map(({ status }) => status).sort()).toEqual([
+    'cancelled',
+    'succeeded',
+  ]);
+});
+
 test("a person's operation is not taken for a write that is still on its way", async () => {
   const world = await fleet({ autoscaling: AUTO });
   const stalled = stall(world, 'before setNodePoolAutoscaling');
