@@ -56,6 +56,17 @@ test('the status stops advising on a namespace once it is deleted, and the messa
   });
 });
 
+test('if the cluster goes out of reach during a cleanup, the status lists that run after half an hour', async () => {
+  const world = await fleet([old('pr-1')]);
+  world.sandbox.faults.push({ call: /^PATCH/, code: 503, times: Infinity });
+  await world.runFor(2 * MINUTE);
+  world.cluster.unreachable = true;
+  await world.runFor(35 * MINUTE);
+  const [run] = await world.runsOf('cleanup');
+  const { attention } = (await world.get('/v1/status')).body;
+  expect(attention).toContainEqual(expect.objectContaining({ run: run.id }));
+});
+
 test('what a rule does not save is named in the warning and in the deletion', async () => {
   const world = await fleet([old('pr-1')], { backupSecrets: false });
   world.add('secrets', {
