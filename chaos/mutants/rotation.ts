@@ -40,6 +40,23 @@ export const rotation: Mutant[] = [
     test: { file: 'test/actions/rotation/changes.test.ts', name: 'has seen its own complete' },
   },
   {
+    without: "keeping a person's word that a rotation has started, if the run is then cancelled",
+    file: 'functions/actions/rotation/finalize.ts',
+    find: 'approval.grantedAt !== undefined',
+    replacement: 'false',
+    test: {
+      file: 'test/actions/rotation/rotation.test.ts',
+      name: 'that it has started, and cancels at once',
+    },
+  },
+  {
+    without: 'keeping the doubt about a rotation when the run that asks fails',
+    file: 'functions/actions/rotation/finalize.ts',
+    find: 'wasAsked && wasStoppedByPerson(ending)',
+    replacement: 'wasAsked',
+    test: { file: 'test/actions/rotation/rotation.test.ts', name: 'the run that asks about it fails' },
+  },
+  {
     without: 'recording the completion of a run that was stopped before it saw that',
     file: 'functions/actions/rotation/finalize.ts',
     find: 'await recordOwnCompletion(begun);',

@@ -1,7 +1,7 @@
 // Nothing of a rotation can be put back. A run that ends early saves what it knew, and says what GKE will do.
 import type { Advice } from '../../../shared/commands.ts';
 import { whyWithdrawn } from '../../../shared/engine/coverage.ts';
-import type { Ending } from '../../../shared/engine/run.ts';
+import { wasStoppedByPerson, type Ending } from '../../../shared/engine/run.ts';
 import type { Step } from '../../../shared/engine/step.ts';
 import { iso } from '../../../shared/time/instant.ts';
 import { announceCompletion, recordCompletion } from './complete.ts';
@@ -10,7 +10,7 @@ import { rotateCommand, rotations } from './records.ts';
 import { resumeRule, stopRule } from './stop-rule.ts';
 import { freshRecord, GKE_COMPLETES_AFTER_MS, stageOf } from './stage.ts';
 import { HAS_STARTED } from './start.ts';
-import type { RotationStep, State } from './state.ts';
+import type { Result, RotationStep, State } from './state.ts';
 
 /** When the rotation was started, as far as the run knows. */
 interface Start {
@@ -38,7 +38,7 @@ export async function finalize(
   }
   const start = startOf(begun);
   await recordUnfinished(begun, ending, start);
-  const { text, commands } = describeUnfinished(begun, start);
+  const { text, commands } = describeUnfinished(begun, ending, start);
   return { text: `${stopped} ${text}`.trim(), commands };
 }
 
@@ -51,10 +51,27 @@ async function recordOwnCompletion(step: RotationStep): Promise<void> {
   await announceCompletion(step);
 }
 
-function startOf({ state, run: { pendingWrite } }: RotationStep): Start | undefined {
+function startOf({ state, run: { pendingWrite, approval } }: RotationStep): Start | undefined {
   if (state.startedAt !== undefined) return { at: state.startedAt, isCertain: true };
+  // The run can be stopped before it has acted on a person's yes.
+  const isConfirmed = approval?.subject.includes(HAS_STARTED) === true && approval.grantedAt !== undefined;
+  if (isConfirmed && state.suspectedAt !== undefined) return { at: state.suspectedAt, isCertain: true };
   if (pendingWrite?.step !== 'start') return undefined;
-  return { at: pendingWrite.sentAt, isCertain: pendingWrite.operation !== undefined };
+  return { at: pendingWrite.sentAt, isCertain: isConfirmed || pendingWrite.operation !== undefined };
+}
+
+/** The ending is asked too, because the policy that stopped the run may have been corrected by now. */
+function wasWithdrawn(step: RotationStep, ending: Ending): boolean {
+  return ending.isWithdrawn === true || whyWithdrawn(step) !== undefined;
+}
+
+/** Only GKE or a person can settle a doubt. A person who is asked whether it has started says no by cancelling. */
+function isDenied(step: RotationStep, ending: Ending): boolean {
+  if (startOf(step)?.isCertain) return false;
+  // A completion leaves the start in doubt only if GKE has said that there is no rotation.
+  if ((ending.result as Result | undefined)?.outcome === 'completion-failed') return true;
+  const wasAsked = step.run.approval?.subject.includes(HAS_STARTED) === true;
+  return wasAsked && wasStoppedByPerson(ending) && !wasWithdrawn(step, ending);
 }
 
 /** Leaves what the run knew in the cluster's record, so that no later run starts a second rotation. */
@@ -65,12 +82,7 @@ async function recordUnfinished(step: RotationStep, ending: Ending, start: Start
   const record = (await records.get(rotations, id)) ?? fresh;
   if (!record) return;
 
-  // The ending is asked too, because the policy that stopped the run may have been corrected by now.
-  const wasWithdrawn = ending.isWithdrawn === true || whyWithdrawn(step) !== undefined;
-  const wasInDoubt = state.suspectedAt !== undefined || run.approval?.subject.includes(HAS_STARTED) === true;
-  // A person who is asked whether it has started says no by cancelling.
-  const hasNotStarted = wasInDoubt && !start?.isCertain && !wasWithdrawn;
-  if (hasNotStarted) {
+  if (isDenied(step, ending)) {
     if (fresh)
       records.put(rotations, id, { ...fresh, rotatedAt: record.rotatedAt, enforced: record.enforced });
     return;
@@ -84,14 +96,19 @@ async function recordUnfinished(step: RotationStep, ending: Ending, start: Start
     unsure: !start.isCertain,
     healthy: state.healthy,
     lastRun: run.id,
-    unattended: !wasWithdrawn,
+    unattended: !wasWithdrawn(step, ending),
   });
 }
 
-function describeUnfinished({ state, cluster, input, run }: RotationStep, start: Start | undefined): Advice {
+function describeUnfinished(step: RotationStep, ending: Ending, start: Start | undefined): Advice {
+  const { state, cluster, input, run } = step;
+  const commands = [
+    rotateCommand('take it up again', cluster.id, input.kind, freshRecord(cluster)?.caExpiresAt),
+  ];
   if (!start) {
-    const wasSuspected = state.suspectedAt !== undefined;
-    return { text: wasSuspected ? 'No rotation is taken to be under way.' : 'No rotation was started.' };
+    if (state.suspectedAt === undefined) return { text: 'No rotation was started.' };
+    if (isDenied(step, ending)) return { text: 'No rotation is taken to be under way.' };
+    return { text: 'A rotation may be under way, so steward starts no other.', commands };
   }
   if (state.isCompleting && run.pendingWrite?.step === 'complete')
     return { text: 'GKE was already told to complete the rotation, and that cannot be taken back.' };
@@ -99,6 +116,6 @@ function describeUnfinished({ state, cluster, input, run }: RotationStep, start:
   const deadline = iso(start.at + GKE_COMPLETES_AFTER_MS);
   return {
     text: `${opening} it cannot be stopped: GKE recreates the nodes, and from ${deadline} completes it by itself, which cuts off the old address and CA.`,
-    commands: [rotateCommand('take it up again', cluster.id, input.kind, freshRecord(cluster)?.caExpiresAt)],
+    commands,
   };
 }

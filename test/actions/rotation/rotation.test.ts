@@ -148,6 +148,46 @@ describe('a start whose answer is lost', () => {
     expect(world.sent('startIPRotation')).toHaveLength(1);
   });
 
+  test.each(['the run that sent it', 'a later run'])(
+    'is not sent again if a person tells %s that it has started, and cancels at once',
+    async (asker) => {
+      const world = await fleet({ switches: { bundleHoldsBoth: false } });
+      world.sandbox.faults.push({ call: /startIPRotation/, code: 4 });
+      let id = await world.start(ROTATE);
+      if (asker === 'a later run') {
+        await world.runFor(MINUTE);
+        await world.post(`/v1/runs/${id}/cancel`);
+        await world.finish(id);
+        id = await world.start(ROTATE);
+      }
+      await world.runFor(HOUR);
+      const { approval } = await world.run(id);
+      expect((await world.post(`/v1/runs/${id}/approve`, { approval: approval.id })).status).toBeLessThan(
+        300,
+      );
+      await world.post(`/v1/runs/${id}/cancel`);
+      expect((await world.finish(id)).status).toBe('cancelled');
+      await world.ask(ROTATE, HOUR);
+      expect(world.sent('startIPRotation')).toHaveLength(1);
+    },
+  );
+
+  test('is not sent again if the run that asks about it fails', async () => {
+    const world = await fleet({ switches: { bundleHoldsBoth: false } });
+    world.sandbox.faults.push({ call: /startIPRotation/, code: 4 });
+    const first = await world.start(ROTATE);
+    await world.runFor(MINUTE);
+    await world.post(`/v1/runs/${first}/cancel`);
+    await world.finish(first);
+    const { id, status } = await world.ask(ROTATE, HOUR);
+    expect(status).toBe('needs-approval');
+    world.sandbox.faults.push({ call: /listOperations/, code: 7, times: Infinity });
+    expect((await world.finish(id)).status).toBe('failed');
+    world.sandbox.faults.length = 0;
+    await world.ask(ROTATE, HOUR);
+    expect(world.sent('startIPRotation')).toHaveLength(1);
+  });
+
   test('but one that GKE refused as busy is sent again, and a second request is refused', async () => {
     const world = await fleet();
     world.sandbox.faults.push({
