@@ -132,7 +132,7 @@ function handingOver(input: 'tick' | 'notifications', receivedAt: number, body?:
   return async (context: Context) => (await handOver(context, input, receivedAt, body)).status < 300;
 }
 
-function isRetriedSoon({ action }: RunSummary): boolean {
+function isRetriedSoon({ action }: Pick<RunSummary, 'action'>): boolean {
   return action === 'uncordon' || action.startsWith('exclude-');
 }
 
