@@ -64,6 +64,13 @@ export const resize: Mutant[] = [
     test: { file: 'test/actions/resize/stalls.test.ts', name: 'cancels the lifting of a late cordon' },
   },
   {
+    without: 'reading the size again once a sleep has switched the autoscaler off',
+    file: 'functions/actions/resize/steps.ts',
+    find: '(await hasAutoscalerMovedSize(step, pool))',
+    replacement: 'false',
+    test: { file: 'test/actions/resize/stalls.test.ts', name: 'just before the sleep switches it off' },
+  },
+  {
     without: "leaving other people's cordons alone",
     file: 'shared/workloads/drain/cordon.ts',
     find: '({ spec }) => !spec?.unschedulable',

@@ -130,7 +130,15 @@ async function setAutoscaling(step: ResizeStep, pool: Pool): Promise<ResizeOutco
     isAsPlanned: () => Promise.resolve(sameAutoscaling(live, seen.autoscaling)),
     send: (gke) => gke.setAutoscaling(step.cluster, pool.name, autoscaling),
   });
-  return unfinished ?? nextStep(step);
+  if (unfinished) return unfinished;
+  return (await hasAutoscalerMovedSize(step, pool)) ? replan() : nextStep(step);
+}
+
+/** The autoscaler works until it is off. A sleep that goes on to set the size notices that by itself. */
+async function hasAutoscalerMovedSize({ gke, state }: ResizeStep, pool: Pool): Promise<boolean> {
+  const { seen, change, desired } = state;
+  if (!isAsleep(desired) || change.autoscaling?.enabled || change.nodesPerZone !== undefined) return false;
+  return !isDeepStrictEqual(await gke.poolSizes(pool), seen.nodes);
 }
 
 async function setSize(step: ResizeStep, pool: Pool): Promise<ResizeOutcome> {

@@ -166,6 +166,28 @@ test('nodes from an autoscaler that a late write switched on do not stand in for
   expect(world.pool().autoscaling).toEqual(AUTO);
 });
 
+test('nor do nodes that it adds just before the sleep switches it off again', async () => {
+  const world = await simulate({
+    clusters: [devCluster({ apps: { autoscaling: AUTO }, workloads: [{ name: 'shop/cart', pool: 'apps' }] })],
+    policy: { resize: [{ ...NAP, downtime: 'Mon 08:00-09:00 UTC', onHarm: 'proceed' }] },
+  });
+  await world.runFor(10 * MINUTE);
+  const stalled = stall(world, 'before setNodePoolAutoscaling', 2);
+  await world.start({ action: 'wake', pool: 'apps' });
+  await world.runWhile(() => stalled.length === 0);
+  await world.start({ action: 'sleep', pool: 'apps', onHarm: 'proceed' });
+  await world.runUntil(at('2027-01-04T08:34:30Z'));
+  await stalled[0]();
+  await world.runWhile(() => stalled.length === 1, HOUR, 1000);
+  expect(world.sizes()).toEqual([0, 0, 0]);
+  await world.runFor(90_000);
+  await stalled[1]();
+  await world.runFor(15 * MINUTE);
+  expect(world.sizes()).toEqual([0, 0, 0]);
+  await world.runFor(30 * MINUTE);
+  expect(world.sizes()).toEqual([2, 2, 2]);
+});
+
 test('a stalled write is still expected after another with the same value has arrived', async () => {
   const world = await simulate({
     clusters: [devCluster()],
