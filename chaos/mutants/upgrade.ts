@@ -75,6 +75,13 @@ export const upgrade: Mutant[] = [
     needs: [isAbout('upgrades'), hasHarmfulUpgrade, respondsWith('halt')],
   },
   {
+    without: 'halting an upgrade that was resumed just after the verdict',
+    file: 'functions/actions/upgrade/respond.ts',
+    find: 'await noteResumption(step);',
+    replacement: '',
+    test: { file: 'test/actions/upgrade/halt.test.ts', name: 'between the verdict and the response' },
+  },
+  {
     without: 'asking before the rollback that follows a halt',
     file: 'functions/actions/upgrade/respond.ts',
     find: "needsApproval = onRegression !== 'rollback'",

@@ -94,7 +94,7 @@ function upgradeFailed(notification: Notification, suggest: Suggest): News {
     urgency: 'warning',
     about: shortSentence(notification.description),
     part: headingOf(notification),
-    next: 'No upgrade rule covers it, so a guard follows it only if steward began it.',
+    next: 'A guard follows only a move to a higher version, and only if an upgrade rule covers it or steward began it.',
     commands: isControlPlane(notification) ? [STATUS] : suggest('poolUpgradeFailed'),
   };
 }

@@ -33,7 +33,7 @@ import {
 } from './guard.ts';
 import type { HaltTriggerData } from './halt.ts';
 import { regressionAlert } from './harm.ts';
-import { rollbackCommand } from './history.ts';
+import { isSameUpgrade, latestUpgrade, rollbackCommand } from './history.ts';
 import type { HoldTriggerData } from './hold.ts';
 import { editUpgrades, readUpgrades } from './records.ts';
 import { type OnRegression, HALT, HOLD, ROLLBACK } from '../../../shared/fleet/upgrades.ts';
@@ -113,10 +113,21 @@ async function startHalt(step: GuardStep): Promise<string | undefined> {
   const { state, run } = step;
   const { pool } = run.target;
   if (!pool || onRegressionOf(step) !== 'halt' || whyOnlyReporting(step)) return undefined;
+  await noteResumption(step);
   if (state.stage.name !== 'running') return undefined;
   const triggerData: HaltTriggerData = state.upgrade;
   const request = { key: [run.id], pool, rule: run.cause.rule, triggerData, outlivesParent: true };
   return (await step.startChild(HALT, { ...request, onBehalfOf: attributionOfResponse(step) })).id;
+}
+
+/** GKE can resume the upgrade between the verdict and the response. After that, a resumption gets a guard of its own. */
+async function noteResumption(step: GuardStep): Promise<void> {
+  const { state, run, now } = step;
+  if (state.stage.name === 'running' || !holdsGuardLock(run)) return;
+  const upgrade = await latestUpgrade(step, run.target.pool, state.upgrade);
+  if (!upgrade || upgrade.done || !isSameUpgrade(upgrade, state.upgrade)) return;
+  state.stage = { name: 'running', since: upgrade.startedAt, seenAt: now };
+  state.upgrade.operation = upgrade.operation;
 }
 
 /** A second step removes the same APIs on every patch, so the whole minor is bad. */

@@ -1,7 +1,8 @@
+import { jest } from '@jest/globals';
 import { NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { upgradeMaster } from '../../../sandbox/gke/upgrade.ts';
 import { DAY, HOUR, MINUTE } from '../../../shared/time/duration.ts';
-import { killEverywhere } from '../../support/crashes.ts';
+import { interrupt, killEverywhere } from '../../support/crashes.ts';
 import { at } from '../../support/world.ts';
 import { BAD, guarded } from './scenes.ts';
 
@@ -101,6 +102,25 @@ describe('onRegression: halt', () => {
       versions: MIXED,
       hold: expect.anything(),
     });
+  });
+
+  test('stops an upgrade that GKE resumes between the verdict and the response', async () => {
+    const world = await guarded({ cart: BAD, rule: { ...rule, failedChecks: 8 } });
+    world.upgrade();
+    await world.runFor(MINUTE);
+    await world.start(HALT);
+    const commits = jest.spyOn(world.context.store, 'commit');
+    const hasVerdict = () => JSON.stringify(commits.mock.lastCall).includes('respond');
+    const { stopped } = interrupt(
+      world,
+      (_, what) => what === 'after save' && stopped.length === 0 && hasVerdict(),
+    );
+    await world.runWhile(() => stopped.length === 0);
+    expect((await world.runsOf('halt'))[0].result.outcome).toBe('halted');
+    world.upgrade();
+    await world.runFor(HOUR);
+    expect((await world.runsOf('guard'))[0].result).toMatchObject({ halt: expect.any(String) });
+    expect(world.versions()).toEqual(MIXED);
   });
 
   test('holds and tells for a control plane', async () => {
