@@ -1,19 +1,28 @@
 // The people on call, who do what a waiting run asks for.
 import type { RunSummary } from '../cli/simulation.ts';
+import { MINUTE } from '../shared/time/duration.ts';
 import { post } from './api.ts';
 import { addressOf, APPROVERS, type Caller } from './callers.ts';
 import type { Environment } from './environment.ts';
 import { FAULTS_END } from './history.ts';
 import { Invocation } from './invocation.ts';
 
+export const ON_CALL_EVERY_MS = 4 * MINUTE;
+
 export async function respondTo(environment: Environment, run: RunSummary): Promise<void> {
   // A pause that was delayed until after its resume would otherwise last for ever.
-  const asksForResume = run.commands?.some(({ words }) => words.includes('resume'));
-  if (asksForResume && environment.now >= FAULTS_END) await send(environment, 'on-call', 'resume');
+  if (environment.now >= FAULTS_END && asksForResume(environment, run))
+    await send(environment, 'on-call', 'resume');
 
   if (run.status !== 'needs-approval' || isStillThinking(environment, run)) return;
   if (declines(environment, run)) await send(environment, 'on-call', `runs/${run.id}/cancel`);
   else await approve(environment, run);
+}
+
+/** An approval can expire in a pause before the next look. The run then shows its question, and only its timeline the pause. */
+function asksForResume({ now }: Environment, run: RunSummary): boolean {
+  const news = run.timeline.filter(({ at }) => at >= now - ON_CALL_EVERY_MS);
+  return [run, ...news].some(({ commands }) => commands?.some(({ words }) => words.includes('resume')));
 }
 
 function send(environment: Environment, caller: Caller, path: string, body = {}): Promise<boolean> {

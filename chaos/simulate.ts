@@ -17,7 +17,7 @@ import { handOver } from './api.ts';
 import type { Environment } from './environment.ts';
 import { upgradeAutopilotNodes } from './external-events.ts';
 import { FAULTS_END, OVERRIDE_MS, START, WARNING_MS, type History } from './history.ts';
-import { respondTo } from './on-call.ts';
+import { ON_CALL_EVERY_MS, respondTo } from './on-call.ts';
 import { samplePools } from './samples.ts';
 import { setUp } from './set-up.ts';
 import { askForStatus } from './status.ts';
@@ -37,7 +37,6 @@ const LAST_CHANCE_MS = 2 * HOUR;
 /** A disruption budget can make GKE take an hour for each node. */
 const LATEST_END = GUARDS_END + DAY;
 const NEXT_DAY = startOfDay(START) + DAY;
-const ON_CALL_EVERY_MS = 4 * MINUTE;
 
 /** Simulates a history until nothing more happens, or for about a day after its faults. */
 export async function simulate(history: History): Promise<Trace> {
