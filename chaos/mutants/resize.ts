@@ -131,6 +131,13 @@ export const resize: Mutant[] = [
     test: { file: 'test/actions/resize/surge.test.ts', name: 'keeps the nodes of a peak' },
   },
   {
+    without: "timing a busy pool afresh after the run's own write",
+    file: 'functions/actions/resize/surge.ts',
+    find: 'pendingWrite.sentAt > clock.lastAt',
+    replacement: 'false',
+    test: { file: 'test/actions/resize/surge.test.ts', name: 'was killed as it sent its resize' },
+  },
+  {
     without: 'timing a busy pool from its latest operation',
     file: 'functions/actions/resize/surge.ts',
     find: 'return isLatest ? clock.since : undefined',

@@ -56,7 +56,10 @@ export async function mayBeSurge(step: ResizeStep, pool: Pool, nodesPerZone: num
 export async function throwIfUpgrading(step: ResizeStep, pool: Pool): Promise<void> {
   // The error becomes a wait with this ID.
   const upgrading = await awaitUpgrade(step, pool, 'busy');
-  if (upgrading) throw new CallError('busy', upgrading.reason);
+  if (!upgrading) return;
+  // An error cannot say that its wait starts afresh.
+  if (upgrading.restarts) delete step.run.waiting?.clocks.busy;
+  throw new CallError('busy', upgrading.reason);
 }
 
 /** An operation that has only just begun can be missing from the list. A pool that stays busy without one must still wake. */
@@ -71,10 +74,10 @@ function awaitUnlistedOperation({ run, now }: ResizePlanning, pool: Pool, id: st
   });
 }
 
-/** When the wait with this ID began, if it is what the run waited for at its last look. */
-function startOfLatestWait({ waiting }: Run, id: string): number | undefined {
+/** When the wait with this ID began, if the run has neither waited for something else nor sent a write since. */
+function startOfLatestWait({ waiting, pendingWrite }: Run, id: string): number | undefined {
   const clock = waiting?.clocks[id];
-  if (!clock) return undefined;
+  if (!clock || (pendingWrite && pendingWrite.sentAt > clock.lastAt)) return undefined;
   const isLatest = Object.values(waiting.clocks).every(({ lastAt }) => lastAt <= clock.lastAt);
   return isLatest ? clock.since : undefined;
 }

@@ -8,6 +8,7 @@ import { ZONE_LABEL } from '../../../shared/clients/kube-model.ts';
 import { audit } from '../../../shared/engine/audit.ts';
 import { Transaction } from '../../../shared/store/transaction.ts';
 import { HOUR, MINUTE, SECOND } from '../../../shared/time/duration.ts';
+import { interrupt } from '../../support/crashes.ts';
 import { at, DEV, devCluster, simulate } from '../../support/world.ts';
 
 const RULE = { id: 'rule', group: 'dev', pools: ['apps'] };
@@ -75,6 +76,21 @@ test('nor if the run met another unlisted operation before it waited for somethi
     return world.sizes()[0] > 0;
   }, HOUR);
   expect([...savedSizes]).toEqual([2]);
+});
+
+test('nor if the run had waited for a busy cluster, and was killed as it sent its resize', async () => {
+  const peak = { ...RULE, during: 'Mon 08:00-09:00 UTC', atLeast: { nodesPerZone: 4 } };
+  const world = await oneZone({ nodes: 2 }, { switches: { operationsListLate: true } });
+  beginOperation(...targetOf(world), 'AUTO_REPAIR_NODES', { kind: 'other' }, 10 * MINUTE);
+  world.setPolicy({ resize: [peak] });
+  await world.runFor(9 * MINUTE);
+  const { stopped } = interrupt(world, (_, what) => what === 'after setNodePoolSize' && stopped.length === 0);
+  await world.runWhile(() => stopped.length === 0, HOUR, SECOND);
+  await world.sandbox.advanceTo(world.now + 3 * MINUTE);
+  upgrade(world);
+  await world.sandbox.advanceTo(world.now + 15 * SECOND);
+  await world.runFor(2 * HOUR);
+  expect(world.sizes()).toEqual([2]);
 });
 
 test('a sleep that has begun and then waits for an upgrade is cancelled by observe mode, and not only planned', async () => {
