@@ -97,6 +97,8 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
   const { entries, reliableStore } = environment;
   const samples: PoolSample[] = [];
   let end = earliestEnd + IDLE_MS;
+  // A deadline need not fall on a whole minute.
+  const isLast = (minute: number) => minute + MINUTE > end;
   let cutOff = GUARDS_END + LAST_CHANCE_MS;
   let entriesSeen = entries.length;
   for (let minute = start; minute <= Math.min(end, cutOff, LATEST_END); minute += MINUTE) {
@@ -109,7 +111,7 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
     if (isGkeBusy(environment)) cutOff = Math.max(cutOff, minute + LAST_CHANCE_MS);
 
     const isOnCallDue = (minute - START) % ON_CALL_EVERY_MS === 0;
-    if (!isOnCallDue && minute < end) continue;
+    if (!isOnCallDue && !isLast(minute)) continue;
     const live = (await liveRuns(new Transaction(reliableStore))).map(summarize);
     for (const run of live) {
       await respondTo(environment, run);
@@ -120,7 +122,7 @@ async function runUntilIdle(environment: Environment, start: number, earliestEnd
     const hasActiveRun = awaited.some((run) => !waitsForBrokenWorkload(run, minute));
     const hasNewEntries = entries.length > entriesSeen;
     if (hasActiveRun || hasNewEntries) end = Math.max(end, minute + IDLE_MS);
-    if (minute >= end) end = Math.max(end, (await lastDeadline(environment)) + IDLE_MS);
+    if (isLast(minute)) end = Math.max(end, (await lastDeadline(environment)) + IDLE_MS);
     entriesSeen = entries.length;
   }
   return samples;
