@@ -117,7 +117,10 @@ function isShortOfNodes(look: Look, cluster: SimCluster): boolean {
       (write) => write.run === run.id && write.before.sizes?.every((size) => size < write.body.nodeCount),
     );
     const isWaiting = run.cluster === cluster.id && run.action === 'wake' && !hasEnded(run);
-    return isWaiting && growth !== undefined && growth.at + BOOT_MS < run.updatedAt;
+    if (!isWaiting || !growth || run.updatedAt <= growth.at + BOOT_MS) return false;
+    // The nodes can have come before the stock-out, with the run waiting for something else since.
+    const ready = nodesIn(cluster, run.pool!).filter(isReady);
+    return ready.length < growth.body.nodeCount * growth.before.sizes!.length;
   });
 }
 
