@@ -82,6 +82,13 @@ export const upgrade: Mutant[] = [
     test: { file: 'test/actions/upgrade/halt.test.ts', name: 'between the verdict and the response' },
   },
   {
+    without: 'telling a workload that has no sample from a new one',
+    file: 'shared/workloads/health/examine-others.ts',
+    find: '!baseline || mayBeHarmedUnseen(check, baseline, name, workload)',
+    replacement: '!baseline',
+    test: { file: 'test/actions/upgrade/new-nodes.test.ts', name: 'only ever seen asleep' },
+  },
+  {
     without: 'asking before the rollback that follows a halt',
     file: 'functions/actions/upgrade/respond.ts',
     find: "needsApproval = onRegression !== 'rollback'",

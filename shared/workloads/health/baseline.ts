@@ -49,7 +49,12 @@ function didBetter(samples: string, thanSamples = ''): boolean {
  */
 export function joinHistories(earlier: History, later: History, version: string): History {
   const isOld = later.at - earlier.at > DAY;
-  const workloads = { ...later.workloads };
+  const { unsampled } = earlier;
+  const mayHaveBeenBroken = (name: string) =>
+    unsampled?.includes(name) && !ranBefore(later, name) && mayBeHarmedBy(version, later.workloads[name]);
+  const workloads = Object.fromEntries(
+    Object.entries(later.workloads).filter(([name]) => !mayHaveBeenBroken(name)),
+  );
   for (const [name, before] of Object.entries(earlier.workloads)) {
     const since = later.workloads[name];
     if (isOld && !mayBeHarmedBy(version, since)) continue;
@@ -61,7 +66,8 @@ export function joinHistories(earlier: History, later: History, version: string)
   for (const [name, samples] of Object.entries(earlier.probes)) {
     if (didBetter(samples, later.probes[name])) probes[name] = samples;
   }
-  return { at: later.at, workloads, probes, jobs: [...new Set([...earlier.jobs, ...later.jobs])] };
+  const jobs = [...new Set([...earlier.jobs, ...later.jobs])];
+  return { at: later.at, workloads, ...(unsampled && { unsampled }), probes, jobs };
 }
 
 /** Not one that was removed since, nor one that broke on nodes of other versions. */

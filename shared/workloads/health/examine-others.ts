@@ -87,14 +87,21 @@ export function hasFailingPod({ now, setup }: Check, { pods }: Workload): boolea
   return pods.some((pod) => isFailing(pod, { now, startupGraceMs: setup.startupGraceMs, startupMs: 0 }));
 }
 
-/** It is mentioned if it fails, and held against nothing. */
+/** It is mentioned if it fails, and never blamed on the change. Unless it is new or was broken, it stands in the way of a good verdict. */
 export function examineWithoutBaseline(check: Check, name: string, workload: Workload): Evidence | undefined {
   if (!hasFailingPod(check, workload)) return undefined;
   const { baseline } = check.trial;
-  if (!baseline)
+  if (!baseline || mayBeHarmedUnseen(check, baseline, name, workload))
     return { name, finding: 'failing', detail: 'It fails, and nothing shows how it did before.' };
   const detail = baseline.workloads[name] ? 'It fails, and did so before.' : 'It fails, and is new.';
   return { name, finding: 'not-judged', detail };
+}
+
+/** The baseline saw it only starting or asleep, and it now fails on the new nodes. */
+function mayBeHarmedUnseen(check: Check, baseline: History, name: string, workload: Workload): boolean {
+  if (baseline.workloads[name] || !baseline.unsampled?.includes(name)) return false;
+  const pods = workload.pods.filter(({ node }) => node && check.setup.isNew(node));
+  return hasFailingPod(check, { ...workload, pods });
 }
 
 export function examineJob({ trial, setup }: Check, name: string, job: RecurringJob): Evidence | undefined {

@@ -35,6 +35,8 @@ export interface WorkloadHistory {
 export interface History {
   at: number;
   workloads: Record<string, WorkloadHistory>;
+  /** The workloads that are there and have no sample yet, as they were only seen starting or asleep. */
+  unsampled?: string[] | undefined;
   /** Samples by name. */
   probes: Record<string, string>;
   /** The recurring jobs whose latest run succeeded. */
@@ -71,9 +73,13 @@ export function addToHistory(before: History | undefined, observation: Observati
     ([, { succeededAt, failed }]) =>
       succeededAt > 0 && failed.every(({ startedAt }) => startedAt < succeededAt),
   );
+  const unsampled = [...snapshot.workloads]
+    .filter(([name, { mayFinish }]) => !mayFinish && !workloads.has(name))
+    .map(([name]) => name);
   return {
     at: snapshot.at,
     workloads: Object.fromEntries(workloads),
+    ...(unsampled.length > 0 && { unsampled }),
     probes: addProbeSamples(before?.probes ?? {}, observation),
     jobs: jobs.map(([name]) => name),
   };

@@ -2,6 +2,7 @@
 import { NEW_VERSION, OLD_VERSION } from '../../../sandbox/fleet.ts';
 import { cancel, rollBack } from '../../../sandbox/gke/upgrade.ts';
 import { HOUR, MINUTE } from '../../../shared/time/duration.ts';
+import { joinHistories } from '../../../shared/workloads/health/baseline.ts';
 import { BAD, guarded } from './scenes.ts';
 
 const NOTIFY = { onRegression: 'notify' };
@@ -11,6 +12,29 @@ async function sleepAndWake(world) {
   await world.ask({ action: 'wake', pool: 'apps' });
   expect(world.versions()).toEqual([NEW_VERSION]);
 }
+
+test.each([
+  ['inconclusive', BAD],
+  ['healthy', {}],
+])('a workload that was only ever seen asleep is not taken for a new one: %s', async (verdict, pay) => {
+  const world = await guarded({ rule: NOTIFY });
+  await world.ask({ action: 'sleep', pool: 'apps', onHarm: 'proceed' });
+  world.deploy({ name: 'billing/pay', replicas: 2, ...pay });
+  await world.runFor(HOUR);
+  world.upgrade();
+  await world.runFor(10 * MINUTE);
+  await world.ask({ action: 'wake', pool: 'apps' });
+  await world.settle();
+  expect(await world.runsOf('guard')).toMatchObject([{ result: { verdict } }]);
+});
+
+test('nor for one that was broken before, if its first samples are from the new version', () => {
+  const name = 'Deployment billing/pay';
+  const earlier = { at: 0, workloads: {}, unsampled: [name], probes: {}, jobs: [] };
+  const workloads = { [name]: { samples: 'ff', counts: [], versions: [NEW_VERSION] } };
+  const joined = joinHistories(earlier, { at: HOUR, workloads, probes: {}, jobs: [] }, NEW_VERSION);
+  expect([joined.workloads, joined.unsampled]).toEqual([{}, [name]]);
+});
 
 describe('after a cancellation', () => {
   async function cancelled(scene) {
