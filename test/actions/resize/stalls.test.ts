@@ -25,23 +25,25 @@ function stall(world, point, most = 1) {
   return stalled;
 }
 
-test('a cordon that arrives after its run has ended is lifted', async () => {
+/** A stalled worker's cordons arrive after its run has ended. */
+async function withLateCordons() {
   const world = await fleet({}, { sleepSize: { nodesPerZone: 1 }, downtime: 'Mon 08:00-08:01 UTC' });
   const stalled = stall(world, 'before PATCH /api/v1/nodes');
   const cordoned = () => world.nodes().filter(({ spec }) => spec.unschedulable).length;
   await world.runFor(20 * MINUTE);
   await stalled[0]();
+  return { world, cordoned };
+}
+
+test('a cordon that arrives after its run has ended is lifted', async () => {
+  const { world, cordoned } = await withLateCordons();
   expect(cordoned()).toBe(3);
   await world.runFor(10 * MINUTE);
   expect(cordoned()).toBe(0);
 });
 
 test('if a person cancels the lifting of a late cordon, it is tried again after half an hour', async () => {
-  const world = await fleet({}, { sleepSize: { nodesPerZone: 1 }, downtime: 'Mon 08:00-08:01 UTC' });
-  const stalled = stall(world, 'before PATCH /api/v1/nodes');
-  const cordoned = () => world.nodes().filter(({ spec }) => spec.unschedulable).length;
-  await world.runFor(20 * MINUTE);
-  await stalled[0]();
+  const { world, cordoned } = await withLateCordons();
   world.sandbox.faults.push({ call: /^PATCH .*nodes/, code: 503, times: Infinity });
   await world.runFor(10 * MINUTE);
   await world.post(`/v1/runs/${(await world.runsOf('uncordon'))[0].id}/cancel`);
