@@ -16,6 +16,16 @@ const LONGEST_FINALIZE_MS = 15 * MINUTE;
 const FINALIZE_WAIT = 'finalize';
 const MEMORY_PATIENCE_MS = 30 * MINUTE;
 
+/** For a callback that finds GKE at work, and cannot return a wait. The run waits as it does when GKE refuses a call. */
+export class StillBusy extends CallError {
+  readonly restartsWait: boolean;
+
+  constructor({ reason, restarts = false }: Wait) {
+    super('busy', reason);
+    this.restartsWait = restarts;
+  }
+}
+
 /** A control plane that GKE has taken down for an operation is waited for as that operation would be. */
 export async function awaitControlPlane(
   services: Services,
@@ -42,7 +52,8 @@ export function outcomeOfError(services: Services, run: Run, error: unknown): Ou
   run.errors = errors;
 
   if (run.phase.kind === 'finalizing') return afterFailedFinalize(services, run, run.phase.ending, error);
-  if (isKind(error, 'busy')) return wait(reason, { id: 'busy', patienceMs: 4 * HOUR });
+  const restarts = error instanceof StillBusy && error.restartsWait;
+  if (isKind(error, 'busy')) return wait(reason, { id: 'busy', patienceMs: 4 * HOUR, restarts });
   if (isTransient(error)) return wait(reason, { id: 'error', everyMs: 15 * SECOND, patienceMs: 30 * MINUTE });
   if (!isExpected && errors < MOST_ERRORS_IN_A_ROW)
     return wait(`Unexpected error: ${reason}`, { id: 'error' });

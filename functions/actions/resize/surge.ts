@@ -1,10 +1,10 @@
 // While GKE works on a pool, its instance groups can show a size that will not last. An upgrade adds surge nodes,
 // and a resize that fails can fall back. Neither must be taken for the pool's own size.
-import { CallError } from '../../../shared/clients/errors.ts';
 import type { Operation, Pool } from '../../../shared/clients/gke-model.ts';
 import { LISTING_LAG_MS } from '../../../shared/engine/operations.ts';
 import { wait, type Wait } from '../../../shared/engine/outcome.ts';
 import type { Run } from '../../../shared/engine/run.ts';
+import { StillBusy } from '../../../shared/engine/step-errors.ts';
 import type { ResizePlanning, ResizeStep } from './state.ts';
 
 const UNLISTED = 'unlisted operation';
@@ -54,12 +54,8 @@ export async function mayBeSurge(step: ResizeStep, pool: Pool, nodesPerZone: num
  * The run then waits, as for any busy pool.
  */
 export async function throwIfUpgrading(step: ResizeStep, pool: Pool): Promise<void> {
-  // The error becomes a wait with this ID.
   const upgrading = await awaitUpgrade(step, pool, 'busy');
-  if (!upgrading) return;
-  // An error cannot say that its wait starts afresh.
-  if (upgrading.restarts) delete step.run.waiting?.clocks.busy;
-  throw new CallError('busy', upgrading.reason);
+  if (upgrading) throw new StillBusy(upgrading);
 }
 
 /** An operation that has only just begun can be missing from the list. A pool that stays busy without one must still wake. */

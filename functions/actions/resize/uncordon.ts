@@ -4,7 +4,7 @@ import { waitForChildren } from '../../../shared/engine/children.ts';
 import { exclusiveLock, holdersOf } from '../../../shared/engine/locks.ts';
 import { done, fail, refuse, wait, type End, type Wait } from '../../../shared/engine/outcome.ts';
 import { cancelCommand, runRevision } from '../../../shared/engine/run-commands.ts';
-import { isOneOff, type Run } from '../../../shared/engine/run.ts';
+import { isOneOff, wasStoppedByPerson, type Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import type { Step } from '../../../shared/engine/step.ts';
 import type { RunRequest, TriggerView } from '../../../shared/engine/view.ts';
@@ -92,13 +92,8 @@ export async function ensureUncordon(
   while (isDueAgain(run, now)) run = await ensureRun({ ...request, key: [run.id] });
 }
 
-function isDueAgain({ phase, updatedAt }: Run, now: number): boolean {
-  return (
-    phase.kind === 'ended' &&
-    phase.status === 'cancelled' &&
-    !phase.isWithdrawn &&
-    now >= updatedAt + RETRY_MS
-  );
+function isDueAgain({ phase, reason, updatedAt }: Run, now: number): boolean {
+  return phase.kind === 'ended' && wasStoppedByPerson({ ...phase, reason }) && now >= updatedAt + RETRY_MS;
 }
 
 /** A stalled worker can still cordon a node after its run has ended, and a restored store can lack the run. */
