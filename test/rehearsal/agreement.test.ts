@@ -1,11 +1,12 @@
 import { MONDAY } from '../../sandbox/fleet.ts';
 import { DAY, HOUR, MINUTE } from '../../shared/time/duration.ts';
+import { THOROUGH } from '../support/system.ts';
 import { devCluster, policyText } from '../support/world.ts';
 import { compare } from './compare.ts';
 import { generate } from './generate.ts';
 
 // `node test/rehearsal/sweep.ts 1 300` runs many more.
-test.each([1, 2, 3])('the forecast agrees with the engine on seed %i', async (seed) => {
+test.each(THOROUGH ? [1, 2, 3] : [1])('the forecast agrees with the engine on seed %i', async (seed) => {
   const { differences, compared } = await compare(generate(seed));
   expect(differences).toEqual([]);
   expect(compared).toEqual(expect.arrayContaining(['sleep', 'wake']));

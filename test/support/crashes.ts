@@ -1,5 +1,6 @@
 import { work } from '../../functions/triggers/worker.ts';
 import { isRead } from '../../shared/clients/gke-api.ts';
+import { THOROUGH } from './system.ts';
 
 /**
  * Stops a worker dead at one of its effects: before or after a save or an outside write. The effects are
@@ -9,7 +10,7 @@ import { isRead } from '../../shared/clients/gke-api.ts';
  * `resume()` lets it carry on after all, as a worker that outlived its lease does.
  */
 export function interrupt(world, choose) {
-  const crashes = { effects: 0, stopped: [], resume: async () => {} };
+  const crashes = { effects: 0, tasks: 0, stopped: [], resume: async () => {} };
   let onStop;
   let current;
   const point = async (what) => {
@@ -43,6 +44,7 @@ export function interrupt(world, choose) {
 
   world.perform = async (task) => {
     if (task.kind !== 'run') return work(world.context, task);
+    crashes.tasks++;
     const stopped = new Promise((resolve) => (onStop = resolve));
     current = work(world.context, task);
     await Promise.race([current, stopped]);
@@ -51,18 +53,31 @@ export function interrupt(world, choose) {
   return crashes;
 }
 
-/** Plays a scenario once for every effect in it, with a kill at that effect. Returns how many there were. */
+/**
+ * Plays a scenario once without a kill, and once with a kill at each of its effects. Returns how many there were.
+ * A kill just after one effect leaves the same store and clusters as a kill just before the worker's next.
+ * So the second of the two is played only with THOROUGH.
+ */
 export async function killEverywhere(setUp, play) {
-  for (let n = 1; n < 2000; n++) {
+  const effects = [];
+  const undisturbed = await setUp();
+  const observer = interrupt(undisturbed, (_, what) => void effects.push({ what, task: observer.tasks }));
+  await play(undisturbed, observer);
+
+  for (const [index, { what, task }] of effects.entries()) {
+    const previous = effects[index - 1];
+    const isRepeat =
+      previous?.task === task && previous.what.startsWith('after') && what.startsWith('before');
+    if (isRepeat && !THOROUGH) continue;
     const world = await setUp();
-    const crashes = interrupt(world, (effect) => effect === n);
+    const crashes = interrupt(world, (effect) => effect === index + 1);
     try {
       await play(world, crashes);
+      expect(crashes.stopped).toEqual([what]);
     } catch (error) {
-      error.message = `Killed at effect ${n}, ${crashes.stopped[0]}:\n${error.message}`;
+      error.message = `Killed at effect ${index + 1}, ${what}:\n${error.message}`;
       throw error;
     }
-    if (crashes.stopped.length === 0) return n - 1;
   }
-  throw new Error('The scenario has no end.');
+  return effects.length;
 }

@@ -13,6 +13,7 @@ const reaction = {
   when: { type: 'SecurityBulletinEvent' },
   run: { action: 'resize', pool: 'apps', nodesPerZone: 3 },
 };
+const AFTERNOON = at('2027-01-04T16:00Z');
 const EVENING = at('2027-01-04T19:30Z');
 
 /** These tests cause the errors that would otherwise fail a test by being logged. */
@@ -32,6 +33,7 @@ describe.each([
   /** The broken feature comes first, so that all the others come after its fault. */
   const withBroken = (hooks, others = []) =>
     simulate({
+      now: AFTERNOON,
       policy: { resize, reactions: [reaction] },
       parts: () => ({
         ...quiet,
@@ -146,7 +148,7 @@ describe.each([
   ['stored by a newer steward', { format: 99, body: '{}' }],
 ])('a record that is %s', (_, document) => {
   async function withRecord(collection, id) {
-    const world = await simulate({ policy: { resize }, parts: () => quiet });
+    const world = await simulate({ now: AFTERNOON, policy: { resize }, parts: () => quiet });
     await world.runFor(MINUTE);
     const expected = (await world.context.store.get(collection, id))?.version;
     const times = { dueAt: world.now, createdAt: world.now };

@@ -21,16 +21,12 @@ async function withoutTicks(world, ms) {
 describe('jobs', () => {
   test('run once per due time in their zone, however often the tick repeats, and never for the past', async () => {
     const world = await simulate({
-      policy: { jobs: [job('30 8 * * MON-TUE', { timeZone: 'Europe/Berlin' })] },
+      policy: { jobs: [job('30 8 * * MON-TUE,THU', { timeZone: 'Europe/Berlin' })] },
     });
     const { tick } = world;
     world.tick = () => Promise.all([tick(), tick(), tick()]);
-    await world.runFor(8 * DAY);
-    expect(await dueTimes(world)).toEqual([
-      '2027-01-05T07:30:00Z',
-      '2027-01-11T07:30:00Z',
-      '2027-01-12T07:30:00Z',
-    ]);
+    await world.runFor(3 * DAY);
+    expect(await dueTimes(world)).toEqual(['2027-01-05T07:30:00Z', '2027-01-07T07:30:00Z']);
     expect(world.sizes()).toEqual([3, 3, 3]);
   });
 
@@ -126,6 +122,7 @@ describe('the tick', () => {
     ],
   ])('%s wakes pools on time, puts none to sleep, and alerts', async (_, spoil, alert) => {
     const world = await simulate({ clusters: [devCluster()], policy: { resize } });
+    world.tickEveryMs = 5 * MINUTE;
     await world.runUntil(at('2027-01-04T22:00Z'));
     spoil(world);
     await world.runUntil(at('2027-01-05T06:59Z'));

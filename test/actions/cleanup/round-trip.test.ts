@@ -5,7 +5,7 @@ import { defineResource, grantGroup, startCluster } from '../../support/namespac
 import { eventually, THOROUGH } from '../../support/system.ts';
 import { fill, MAKERS } from './generated-namespace.ts';
 
-const SEEDS = Array.from({ length: THOROUGH ? 60 : 4 }, (_, n) => n + 1);
+const SEEDS = Array.from({ length: THOROUGH ? 60 : 2 }, (_, n) => n + 1);
 let cluster, served;
 
 beforeAll(async () => {

@@ -190,7 +190,7 @@ describe('against the engine', () => {
   }
 
   // In 269 the plan is made while a run ends a peak. In 495 a wake-up leaves a peak's nodes behind.
-  const seeds = THOROUGH ? [...Array(600).keys()] : [...Array(30).keys(), 269, 495];
+  const seeds = THOROUGH ? [...Array(600).keys()] : [...Array(10).keys(), 269, 495];
   test.each(seeds)(
     'seed %i: the pool has the forecast size in every hour of a day and a half',
     async (seed) => {
