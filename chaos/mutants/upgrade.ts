@@ -238,4 +238,11 @@ export const upgrade: Mutant[] = [
     replacement: 'false ? 0 :',
     test: { file: 'test/actions/replace/replace.test.ts', name: 'as were starting' },
   },
+  {
+    without: 'waiting for a Pod that is as old as the soak',
+    file: 'shared/workloads/health/examine-workload.ts',
+    find: '!awaitsOlderPod(observed, neededMs, now)',
+    replacement: 'true',
+    test: { file: 'test/actions/upgrade/guard.test.ts', name: 'prove nothing until one is as old' },
+  },
 ];

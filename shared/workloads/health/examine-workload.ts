@@ -91,11 +91,23 @@ function judgeSteadiness({ now, trial, setup }: Check, observed: Observed): Judg
     return ['settling', `Its Pods have failed there before, and none has yet run well at an age of ${age}.`];
   }
   const neededMs = Math.min(setup.soakMs, LONGEST_STEADY_MS);
-  if (now - (steadySince ?? Infinity) >= neededMs) return ['healthy', badDeploy];
+  if (now - (steadySince ?? Infinity) >= neededMs) {
+    if (!awaitsOlderPod(observed, neededMs, now)) return ['healthy', badDeploy];
+    return ['settling', `Its Pods were replaced, and none has yet run for ${formatDuration(neededMs)}.`];
+  }
   // A busy cluster always has a workload that has only just arrived. One that has failed there is no newcomer.
   const arrivedLate = !notes.wasTroubled && (steadySince ?? 0) > (trial.soakEndedAt ?? now);
   if (arrivedLate || before.mayFinish) return ['not-tested', 'It has not run there for long enough.'];
   return ['settling', `It has yet to run well for ${formatDuration(neededMs)}.`];
+}
+
+/**
+ * A rotation, a drain or a deploy can replace every Pod before it is old enough to fail.
+ * Some workloads never keep a Pod for long, so the wait for an older one has an end.
+ */
+function awaitsOlderPod({ notes, onNew, before }: Observed, neededMs: number, now: number): boolean {
+  if (before.mayFinish || now - (notes.steadySince ?? now) >= 2 * neededMs) return false;
+  return !onNew.some((pod) => isInService(pod) && now - pod.startedAt >= neededMs);
 }
 
 function noteSteadiness({ now, setup }: Check, observed: Observed): void {

@@ -519,6 +519,41 @@ test('a workload that failed on the new nodes is not excused by getting new Pods
   expect((await world.runsOf('guard'))[0].result.verdict).toBe('inconclusive');
 });
 
+describe('Pods that are replaced in the soak, while the workload stays Ready', () => {
+  /** Returns the guard's verdict, and how long after the upgrade it came. */
+  async function replacedAt(minutes, cart) {
+    const world = await guarded({ cart: { replicas: 2, ...cart }, apps: { nodes: 1 } });
+    const operation = world.upgrade();
+    await world.runWhile(async () => operation.status !== 'DONE', HOUR, MINUTE);
+    for (const minute of minutes) {
+      await world.runUntil(operation.endedAt + minute * MINUTE + 5 * SECOND);
+      for (const pod of podsOf(world.cluster).filter(({ metadata }) => metadata.name.startsWith('cart-'))) {
+        remove(world.cluster, 'pods', pod);
+        await world.runFor(3 * MINUTE);
+      }
+    }
+    await world.settle();
+    const [{ result, updatedAt }] = await world.runsOf('guard');
+    return { verdict: result.verdict, minutes: Math.floor((updatedAt - operation.endedAt) / MINUTE) };
+  }
+
+  test('prove nothing until one is as old as the soak', async () => {
+    const { verdict } = await replacedAt([10], { ...BAD, failsAfterMs: 27 * MINUTE });
+    expect(['inconclusive', 'regression']).toContain(verdict);
+  });
+
+  test('put a healthy verdict off until then', async () => {
+    expect(await replacedAt([10])).toEqual({ verdict: 'healthy', minutes: 40 });
+  });
+
+  test('put it off by one more soak at most', async () => {
+    const { verdict, minutes } = await replacedAt([10, 30, 50, 70, 90]);
+    expect(verdict).toBe('healthy');
+    expect(minutes).toBeGreaterThan(45);
+    expect(minutes).toBeLessThanOrEqual(61);
+  });
+});
+
 describe('Pods that have failed at an age beyond the soak', () => {
   const restart = ({ cluster }) => {
     const pods = podsOf(cluster).filter(({ metadata }) => metadata.name.startsWith('cart-'));
