@@ -15,7 +15,7 @@ export function* checkExclusions(trace: Trace) {
       const exclusion = exclusionOf(id, name);
       if (!exclusion) continue;
       // GKE may resume a halted upgrade whenever its hold ends, so the history can end just after another hold.
-      const isNewHold = name === 'steward-hold' && now - Number(exclusion.startTime.seconds) * SECOND < HOUR;
+      const isNewHold = name === 'steward-hold' && now - Number(exclusion.startTime?.seconds) * SECOND < HOUR;
       if (!isNewHold) yield `Exclusion ${name} of ${id} was never removed.`;
     }
   }

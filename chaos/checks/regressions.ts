@@ -16,7 +16,7 @@ export function* checkRegressions(trace: Trace) {
     const until = answersUntil(rollout, rollout === begun.at(-1));
     const found = trace.runs
       .filter(foundRegression)
-      .filter(({ updatedAt }) => rollout.createdAt < updatedAt && updatedAt <= until);
+      .filter((run) => rollout.createdAt <= earliestFinding(run) && run.updatedAt <= until);
     if (found.length === 0) continue;
 
     const foundAt = Math.min(...found.map(({ updatedAt }) => updatedAt));

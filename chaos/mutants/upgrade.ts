@@ -245,4 +245,11 @@ export const upgrade: Mutant[] = [
     replacement: 'true',
     test: { file: 'test/actions/upgrade/guard.test.ts', name: 'prove nothing until one is as old' },
   },
+  {
+    without: 'a guard that outlasts a downgrade',
+    file: 'functions/actions/upgrade/watch.ts',
+    find: '!pool || !isUnfinishedDowngrade(change)',
+    replacement: 'true',
+    test: { file: 'test/actions/upgrade/downgrade.test.ts', name: 'stops half way' },
+  },
 ];

@@ -20,6 +20,7 @@ import {
   type Grounds,
   type Verdict,
 } from '../../../shared/workloads/health/verdict.ts';
+import { finishDowngradeCommand } from './downgrade.ts';
 import { classifyFailure } from './failure.ts';
 import {
   describeTarget,
@@ -110,6 +111,22 @@ export function endUnreachable(step: GuardStep, error: string): GuardOutcome {
     step,
     { cause: 'unreachable', text: `The cluster could not be checked. ${error}` },
     NO_GROUNDS,
+  );
+}
+
+export function endAfterStoppedDowngrade(
+  step: GuardStep,
+  pool: string,
+  downgrade: KnownUpgrade,
+): GuardOutcome {
+  const { from, to } = step.state.upgrade;
+  const error = downgrade.error ? ` ${sentence(downgrade.error)}` : '';
+  return fail(
+    `GKE did not finish taking pool ${pool} back to ${downgrade.to}, so some nodes still run ${to}.${error}`,
+    {
+      commands: [finishDowngradeCommand(step.cluster, pool, downgrade)],
+      result: { verdict: 'inconclusive', cause: 'unfinished', from, to, ...NO_GROUNDS },
+    },
   );
 }
 

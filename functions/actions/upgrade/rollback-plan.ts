@@ -5,6 +5,7 @@ import { cancel, done, refuse, replan, type End, type Interruption } from '../..
 import type { Run } from '../../../shared/engine/run.ts';
 import type { Planning, Step } from '../../../shared/engine/step.ts';
 import type { CancelState } from './cancel-upgrade.ts';
+import { finishDowngradeCommand, isUnfinishedDowngrade } from './downgrade.ts';
 import { isUpward, latestUpgrade, type KnownUpgrade } from './history.ts';
 import type { UpgradeHint } from './input.ts';
 import { awaitNodeReplacement, findPool, kubeletVersions, refuseMissingPool } from './pool.ts';
@@ -41,6 +42,14 @@ export async function planRollback(
   const pool = findPool(planning);
   if (!pool) return refuseMissingPool(planning);
   const upgrade = await latestUpgrade(planning, pool.name, triggerData);
+  if (upgrade?.done && isUnfinishedDowngrade(upgrade))
+    return refuse(
+      'not-found',
+      `Pool ${pool.name} was being downgraded to ${upgrade.to}, and GKE did not finish that.`,
+      {
+        commands: [finishDowngradeCommand(cluster, pool.name, upgrade)],
+      },
+    );
   if (!upgrade || !isUpward(upgrade))
     return refuse(
       'not-found',

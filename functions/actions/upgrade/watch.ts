@@ -16,12 +16,14 @@ import { verdictOf } from '../../../shared/workloads/health/verdict.ts';
 import {
   conclude,
   concludeFailure,
+  endAfterStoppedDowngrade,
   endUnreachable,
   pointsToVersion,
   reportDoubts,
   reportFailure,
   withoutNodeBlame,
 } from './conclude.ts';
+import { isUnfinishedDowngrade } from './downgrade.ts';
 import {
   describeTarget,
   endWithoutVerdict,
@@ -33,7 +35,7 @@ import {
   type Stage,
 } from './guard.ts';
 import { isSameUpgrade, isUpgradeOf, latestUpgrade, type KnownUpgrade } from './history.ts';
-import { findPool } from './pool.ts';
+import { findPool, kubeletVersions } from './pool.ts';
 import { countUpgraded } from './progress.ts';
 import { explainSlowDrain } from './slow-drain.ts';
 
@@ -52,7 +54,7 @@ export async function watch(step: GuardStep): Promise<GuardOutcome> {
   if (pool && !findPool(step)) return endWithoutVerdict('pool-deleted', `Pool ${pool} no longer exists.`);
   // GKE forgets an upgrade after some days, which a pause can outlast.
   const upgrade = await latestUpgrade(step, pool, state.upgrade);
-  if (upgrade && !isSameUpgrade(upgrade, state.upgrade)) return endOvertaken(step);
+  if (upgrade && !isSameUpgrade(upgrade, state.upgrade)) return followLaterChange(step, upgrade);
   if (upgrade?.operation) state.upgrade.operation = upgrade.operation;
   if (upgrade?.done === false && now - upgrade.startedAt > SLOW_UPGRADE_MS) {
     const text = `The upgrade of ${describeTarget(step)} of ${step.cluster.id} has run for over a day. The guard keeps watching.`;
@@ -77,6 +79,16 @@ async function hasResumed(step: GuardStep): Promise<boolean> {
   if (state.stage.name !== 'paused') return false;
   const upgrade = await latestUpgrade(step, run.target.pool, state.upgrade);
   return upgrade?.operation !== undefined && upgrade.operation !== state.upgrade.operation;
+}
+
+/** The guard outlasts a downgrade, since one that stops half way leaves the version running with nobody to judge it. */
+async function followLaterChange(step: GuardStep, change: KnownUpgrade): Promise<GuardOutcome> {
+  const { pool } = step.run.target;
+  if (!pool || !isUnfinishedDowngrade(change)) return endOvertaken(step);
+  await stopWatching(step);
+  if (!change.done) return checkAgain(step, `GKE is taking pool ${pool} back to ${change.to}.`);
+  const isVersionLeft = (await kubeletVersions(step)).includes(step.state.upgrade.to);
+  return isVersionLeft ? endAfterStoppedDowngrade(step, pool, change) : endOvertaken(step);
 }
 
 function endOvertaken({ state }: GuardStep): GuardOutcome {
