@@ -25,10 +25,15 @@ export async function openSandbox(file: string | undefined): Promise<Sandbox> {
   return createSandbox(await specOf(file));
 }
 
-/** A project in which a fleet file has no cluster is empty. Otherwise the sandbox would refuse to list it. */
+/** A project in which a fleet file has no cluster is empty. The built-in fleet gets no such projects, and refuses to list them. */
 export function addEmptyProjects(world: World, projects: string[]): void {
   const absent = projects.filter((project) => !Object.hasOwn(world.projects, project));
-  if (!world.origin || absent.length === 0) return;
+  if (absent.length === 0) return;
+  if (!world.origin) {
+    const advice = 'Give your fleet with --fleet, or run this in a folder that has no policy.';
+    printCaveats([`The policy names projects that the sandbox does not have (${list(absent)}). ${advice}`]);
+    return;
+  }
   for (const project of absent) world.projects[project] = projectNumberFor(project);
   printCaveats([`The policy names projects in which the fleet file has no cluster (${list(absent)}).`]);
 }

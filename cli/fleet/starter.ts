@@ -126,7 +126,7 @@ ${groups.map(groupText).join('\n')}
 resize:
 ${rules(sleepRules, { id: 'nights', group, pools: ['*'], uptime })}
 
-# Watches each upgrade for workloads that it breaks. onRegression is notify, approve or rollback.
+# Watches each upgrade for workloads that it breaks. onRegression is notify, approve, halt or rollback.
 upgrades:
 ${rules(groups.map(({ name }) => ({ id: `${name}-guard`, group: name, onRegression: 'notify' })))}
 

@@ -206,6 +206,15 @@ test("console forwards a browser that has its link, with the user's token", asyn
   expect(new Set(tokens)).toEqual(new Set(['Bearer mine']));
 });
 
+test("a policy for another fleet than the sandbox's gets a pointer to --fleet", async () => {
+  const advises = async (text) => {
+    const { stderr } = await steward('status', '--sandbox', '--policy', scratchFile('steward.yaml', text));
+    return stderr.includes('--fleet');
+  };
+  expect(await advises(policyText())).toBe(false);
+  expect(await advises(policyText().replaceAll('acme-', 'other-'))).toBe(true);
+});
+
 test('an ordinary mistake gets a sentence, one JSON value and no stack', async () => {
   const mistakes = [
     [['resize', DEV, 'app', '--nodes-per-zone', '3', '--sandbox'], 1, /Did you mean "apps"/],

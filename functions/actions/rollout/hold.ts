@@ -53,7 +53,7 @@ export async function holdWaves(
       : 'has stopped in wave';
   const sentences = [
     `Rollout ${rule.id} ${news} ${regression.wave}. ${regression.cluster}: ${regression.text}`,
-    `${version} is held from ${count(held.length, 'cluster')} for ${rule.holdFor}: ${list(held)}. Any that cannot be held will say so.`,
+    `Holding ${count(held.length, 'cluster')} for ${rule.holdFor}, to keep ${version} away: ${list(held)}. Any that cannot be held will say so.`,
   ];
   if (unlisted.length > 0) sentences.push(describeUnlisted(unlisted));
   const text = sentences.join(' ');

@@ -59,7 +59,8 @@ export async function finalizeRollout(
   markAsStopped(state);
   if (Object.values(state.members).some((member) => member.state === 'stopped'))
     sentences.push('Any upgrade that GKE has begun goes on, under its own guard.');
-  if (excluded.length > 0) sentences.push(`Its exclusion has yet to be removed from ${list(excluded)}.`);
+  if (excluded.length > 0)
+    sentences.push(`The rollout's maintenance exclusion has yet to be removed from ${list(excluded)}.`);
   const again = ['steward', 'rollout', input.rule, '--version', state.version];
   const commands = status === 'cancelled' ? [suggestCommand('go on from here', ...again)] : undefined;
   if (commands) sentences.push("The clusters stay as they are, and GKE's automatic upgrades go on.");

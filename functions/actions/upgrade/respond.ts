@@ -198,6 +198,13 @@ async function startRollback(
   const request = { key: [run.id], pool, rule: run.cause.rule, triggerData, outlivesParent: true };
   const rollback = await step.startChild(ROLLBACK, { ...request, onBehalfOf: attributionOfResponse(step) });
   if (!needsApproval && !rollback.hasEnded) await handOverEvidenceLock(step, rollback.run);
+  const { undone = [] } = await readUpgrades(step.records, step.cluster.id, pool);
+  // This step can be repeated after its own rollback has added the version.
+  const willBeRefused = undone.includes(upgrade.to) && !rollback.run.phase.progress;
+  if (willBeRefused) {
+    const text = `Nothing is rolled back, as ${upgrade.to} was rolled back here once already. A person has to decide.`;
+    return { id: rollback.id, text, commands: [rollbackCommand('roll it back', run, upgrade)] };
+  }
   const text = `Run ${rollback.id} ${needsApproval ? 'asks for approval to roll' : 'rolls'} it back to ${upgrade.from}.`;
   return { id: rollback.id, text, commands: [runCommand('follow it', rollback.id)] };
 }

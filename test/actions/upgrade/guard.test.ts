@@ -168,6 +168,9 @@ describe('it does not act', () => {
     const rollbacks = await world.runsOf('rollback');
     expect(rollbacks).toMatchObject([{ status: 'succeeded' }, refusedAs('rolled-back')]);
     expect(await world.told()).toContainEqual(expect.stringContaining(rollbacks[1].id));
+    // Whoever is paged gets the command that rolls back, and not one that follows the refused run.
+    const pages = (await world.messages()).filter(({ urgency }) => urgency === 'critical');
+    expect(pages.map(({ commands }) => commands[0].words[1])).toEqual(['runs', 'rollback']);
     // Only the second guard's plan has to warn of that, and no other note names the version.
     const warns = ({ plan }) => plan.notes.some((note) => note.includes(NEW_VERSION));
     expect((await world.runsOf('guard')).map(warns)).toEqual([false, true]);
