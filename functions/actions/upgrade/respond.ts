@@ -8,7 +8,7 @@ import { isObserving } from '../../../shared/engine/coverage.ts';
 import { unlock } from '../../../shared/engine/locks.ts';
 import { done, wait } from '../../../shared/engine/outcome.ts';
 import { runCommand } from '../../../shared/engine/run-commands.ts';
-import type { Attribution, Run } from '../../../shared/engine/run.ts';
+import { hasBegun, type Attribution, type Run } from '../../../shared/engine/run.ts';
 import { runs } from '../../../shared/engine/runs.ts';
 import { KEEP_LISTING_MS, listProjectsOf } from '../../../shared/fleet/list-groups.ts';
 import { evidenceLock } from '../../../shared/fleet/locks.ts';
@@ -200,7 +200,7 @@ async function startRollback(
   if (!needsApproval && !rollback.hasEnded) await handOverEvidenceLock(step, rollback.run);
   const { undone = [] } = await readUpgrades(step.records, step.cluster.id, pool);
   // This step can be repeated after its own rollback has added the version.
-  const willBeRefused = undone.includes(upgrade.to) && !rollback.run.phase.progress;
+  const willBeRefused = undone.includes(upgrade.to) && !hasBegun(rollback.run);
   if (willBeRefused) {
     const text = `Nothing is rolled back, as ${upgrade.to} was rolled back here once already. A person has to decide.`;
     return { id: rollback.id, text, commands: [rollbackCommand('roll it back', run, upgrade)] };

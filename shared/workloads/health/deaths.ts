@@ -38,9 +38,12 @@ export function noteFailureAge(notes: Notes, deaths: Failure[], onNew: PodHealth
   const failures = [...(notes.failures ?? []), ...deaths];
   if (failures.length > 0) notes.failedAtAgeMs ??= Math.min(...failures.map(ageOf));
   if (notes.failedAtAgeMs === undefined) return;
-  const neededMs = ageToProve(notes.failedAtAgeMs);
-  if (onNew.some((pod) => isInService(pod) && now - pod.startedAt >= neededMs))
-    notes.failedAtAgeMs = undefined;
+  if (hasPodOfAge(onNew, ageToProve(notes.failedAtAgeMs), now)) notes.failedAtAgeMs = undefined;
+}
+
+/** Whether one that is at least this old is in service. */
+export function hasPodOfAge(pods: PodHealth[], ageMs: number, now: number): boolean {
+  return pods.some((pod) => isInService(pod) && now - pod.startedAt >= ageMs);
 }
 
 /** An outage of something else fails all Pods at one time, however old each is. */

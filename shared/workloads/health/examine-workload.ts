@@ -3,7 +3,7 @@ import { formatDuration, HOUR, MINUTE } from '../../time/duration.ts';
 import { iso } from '../../time/instant.ts';
 import { clip, count, list, oneLine, sentence } from '../../words.ts';
 import { usualCounts } from './baseline.ts';
-import { ageToProve } from './deaths.ts';
+import { ageToProve, hasPodOfAge } from './deaths.ts';
 import { distinct } from './history.ts';
 import { diesOnNew, failingOnNew, usuallyFailing, wasSteady, type Check, type Observed } from './observe.ts';
 import { hasError, isFailing, isInService, isTroubled } from './pod-health.ts';
@@ -107,7 +107,7 @@ function judgeSteadiness({ now, trial, setup }: Check, observed: Observed): Judg
  */
 function awaitsOlderPod({ notes, onNew, before }: Observed, neededMs: number, now: number): boolean {
   if (before.mayFinish || now - (notes.steadySince ?? now) >= 2 * neededMs) return false;
-  return !onNew.some((pod) => isInService(pod) && now - pod.startedAt >= neededMs);
+  return !hasPodOfAge(onNew, neededMs, now);
 }
 
 function noteSteadiness({ now, setup }: Check, observed: Observed): void {
